@@ -1,0 +1,1 @@
+"""Speed benchmarks: the workloads, and a JAX implementation of each to compare against."""
