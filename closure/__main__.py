@@ -1,0 +1,3 @@
+from closure.app.cli import main
+
+main()

@@ -1,0 +1,123 @@
+"""The loops over time steps and over groups of samples."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit, prange
+
+from closure.acceleration.kernels.interpreter import execute
+from closure.acceleration.kernels.vectors import SLACK, inlined, kernel, pointer, shifted
+
+# Entries of the layout. The four ports are scratch addresses, each followed by its cotangent's.
+LANES, SCRATCH, FORWARD, BACKWARD, END, CARRY, INPUT, RESULT, OUTPUT = 0, 1, 2, 3, 4, 5, 7, 9, 11
+CACHE_LINE = 64
+
+
+@kernel
+def _interleave(slots: Any, array: Any, step: int, first: int, lanes: int, repeat: bool) -> None:
+    """Copy samples into lanes. Lanes past the end of the batch repeat its last sample, or are zero."""
+    batch, steps, count = array.shape
+    for lane in range(lanes):
+        sample = shifted(pointer(array), (min(first + lane, batch - 1) * steps + step) * count)
+        for i in range(count):
+            slots[i * lanes + lane] = sample[i] if repeat or first + lane < batch else 0
+
+
+@kernel
+def _separate(array: Any, step: int, slots: Any, first: int, lanes: int) -> None:
+    batch, steps, count = array.shape
+    for lane in range(min(lanes, batch - first)):
+        sample = shifted(pointer(array), ((first + lane) * steps + step) * count)
+        for i in range(count):
+            sample[i] = slots[i * lanes + lane]
+
+
+@inlined
+def _copy(target: Any, source: Any, count: int) -> None:
+    for i in range(count):
+        target[i] = source[i]
+
+
+@kernel
+def _forward(code: Any, layout: Any, arrays: Any, scratch: Any, group: int) -> None:
+    inputs, history, frames, carry, outputs, result, _, gradients = arrays
+    lanes = layout[LANES]
+    first, count, state = group * lanes, carry.shape[2] * lanes, shifted(scratch, layout[CARRY])
+    _interleave(state, carry, 0, first, lanes, True)
+    for step in range(inputs.shape[1]):
+        if history.shape[1]:
+            _copy(shifted(pointer(history), (group * history.shape[1] + step) * count), state, count)
+        _interleave(shifted(scratch, layout[INPUT]), inputs, step, first, lanes, True)
+        frame = _frame(frames, group, step, shifted(scratch, layout[SCRATCH]))
+        execute(code, layout[FORWARD], layout[BACKWARD], lanes, scratch, frame, pointer(gradients))
+        _separate(outputs, step, shifted(scratch, layout[OUTPUT]), first, lanes)
+        _copy(state, shifted(scratch, layout[RESULT]), count)
+    _separate(result, 0, state, first, lanes)
+
+
+@kernel
+def _backward(code: Any, layout: Any, arrays: Any, scratch: Any, group: int) -> None:
+    inputs, history, frames, carry, outputs, result, input_cotangents, gradients = arrays
+    lanes = layout[LANES]
+    first, count, cotangent = group * lanes, carry.shape[2] * lanes, shifted(scratch, layout[RESULT + 1])
+    gradient = shifted(pointer(gradients), group * gradients.shape[2])
+    _interleave(cotangent, result, 0, first, lanes, False)
+    for step in range(inputs.shape[1] - 1, -1, -1):
+        state = shifted(pointer(history), (group * history.shape[1] + step) * count)
+        _copy(shifted(scratch, layout[CARRY]), state, count)
+        _interleave(shifted(scratch, layout[INPUT]), inputs, step, first, lanes, True)
+        _interleave(shifted(scratch, layout[OUTPUT + 1]), outputs, step, first, lanes, False)
+        frame = _frame(frames, group, step, shifted(scratch, layout[SCRATCH]))
+        start = layout[BACKWARD] if frames.shape[1] else layout[FORWARD]
+        execute(code, start, layout[END], lanes, scratch, frame, gradient)
+        _separate(input_cotangents, step, shifted(scratch, layout[INPUT + 1]), first, lanes)
+        _copy(cotangent, shifted(scratch, layout[CARRY + 1]), count)
+    _separate(carry, 0, cotangent, first, lanes)
+
+
+@inlined
+def _frame(frames: Any, group: int, step: int, spare: Any) -> Any:
+    """Where a step keeps what its backward pass reads. With no frames stored, that pass recomputes it."""
+    _, steps, count = frames.shape
+    return shifted(pointer(frames), (group * steps + step) * count) if steps else spare
+
+
+@kernel
+def _work(tables: Any, layout: Any, arrays: Any, backward: bool, worker: int, workers: int) -> Any:
+    frames, gradients = arrays[2], arrays[7]
+    memory = np.empty(layout[SCRATCH] + frames.shape[2] + 2 * SLACK, frames.dtype)
+    scratch = shifted(pointer(memory), -np.int64(memory.ctypes.data) % CACHE_LINE // memory.itemsize)
+    code = (pointer(tables[0]), pointer(tables[1]), pointer(tables[2]), pointer(tables[3]))
+    execute(code, np.int64(0), layout[FORWARD], layout[LANES], scratch, scratch, pointer(gradients))
+    for group in range(worker, len(frames), workers):
+        if backward:
+            _backward(code, layout, arrays, scratch, group)
+        else:
+            _forward(code, layout, arrays, scratch, group)
+    return memory  # numba would free it after its last use, while the pointers into it are still needed
+
+
+def _entry_point() -> Any:
+    # Numba's cache watches one file. A closure variable is part of its key, so this one covers the others.
+    folder = Path(__file__).parent
+    sources = [*sorted(folder.glob("*.py")), folder.parent / "instructions.py"]
+    digest = int(hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:15], 16)
+
+    @njit(parallel=True, nogil=True, cache=True)
+    def run(
+        rows: Any, scalars: Any, pairs: Any, shared: Any, layout: Any, inputs: Any, history: Any, frames: Any,
+        carry: Any, outputs: Any, result: Any, input_cotangents: Any, gradients: Any, backward: bool,
+        workers: int,
+    ) -> int:  # fmt: skip
+        """Run every group of samples. Backwards, `carry`, `outputs` and `result` hold cotangents."""
+        for worker in prange(workers):
+            arrays = (inputs, history, frames, carry, outputs, result, input_cotangents, gradients)
+            _work((rows, scalars, pairs, shared), layout, arrays, backward, np.int64(worker), workers)
+        return digest
+
+    return run
+
+
+run = _entry_point()

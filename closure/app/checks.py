@@ -1,0 +1,107 @@
+"""Refuses a job that cannot work before it has cost any time."""
+
+import math
+from pathlib import Path
+
+import psutil
+import torch
+
+from closure.app import build, datasets
+from closure.app.settings import Settings
+from closure.errors import SetupError, require_choice
+from closure.models import Model
+from closure.rollout import advance
+from closure.training import PENALTIES, Stage
+from closure.training.update import require_trainable
+from closure.training.validation import forecast_test
+
+CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# Rough counts of the arrays of one shape that are alive at once.
+COPIES_OF_DATA, COPIES_OF_FINE_CELL, COPIES_OF_WINDOW, COPIES_OF_WEIGHTS = 4, 1000, 10, 10
+
+
+def _require_memory(needed: float, what: str, remedy: str, device: torch.device | None = None) -> None:
+    if device is not None and device.type == "cuda":
+        limit = torch.cuda.get_device_properties(device).total_memory
+    else:
+        limit = psutil.virtual_memory().total
+        if CGROUP_LIMIT.exists() and (text := CGROUP_LIMIT.read_text().strip()).isdigit():
+            limit = min(limit, int(text))
+    if needed > limit:
+        raise SetupError(f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is {limit / 1e9:.1f} GB. {remedy}")
+
+
+def check_data(settings: Settings) -> None:
+    data = settings["data"]
+    build.snapshot_interval(settings)
+    cells, fine_cells = (math.prod(build.grid(spec, name).shape) for name, spec in (("pde", settings["pde"]), ("data.fine", data["fine"])))
+    snapshots = sum(datasets.length(settings, split) * data["stride"] * data[split]["trajectories"] for split in datasets.SPLITS)
+    trajectories = max(data[split]["trajectories"] for split in datasets.SPLITS)
+    needed = 8 * (COPIES_OF_DATA * snapshots * cells + (COPIES_OF_FINE_CELL + COPIES_OF_DATA * trajectories) * fine_cells)
+    _require_memory(needed, "The data", "Use fewer trajectories, snapshots or cells.")
+    simulation = datasets.simulation(settings)
+    equation = simulation.model.equation
+    simulation.observe(torch.zeros(1, equation.channels, *equation.grid.shape))
+
+
+def checked_model(settings: Settings, will_train: bool) -> Model:
+    """The model, once everything that the job will do with it is known to be possible."""
+    require_choice("protocol", settings["protocol"], "fast", "thesis")
+    require_choice("accelerate", settings["accelerate"], "auto", True, False)
+    device = build.device(settings["device"])
+    check_data(settings)
+    count = build.parameter_count(settings)
+    _require_memory(8 * COPIES_OF_WEIGHTS * count, f"A network of {count:,} parameters", "Narrow network.hidden.", device)
+    model, evaluation = build.model(settings), build.evaluation(settings)
+    if model.warmup > evaluation.context:
+        raise SetupError(
+            f"The model reads {model.warmup} past snapshots, but test forecasts are given {evaluation.context}. "
+            f"Set evaluation.context={model.warmup}."
+        )
+    _require_window(settings, "test", evaluation.window, None, "evaluation.steps")
+    for stage in build.stages(settings) if will_train else ():
+        stage.loss(model)
+        require_trainable(stage, sum(parameter.numel() for parameter in model.parameters()))
+        if stage.penalty:
+            PENALTIES[stage.penalty](model)
+        _require_window(settings, "train", stage.window(model), stage.snapshots, "training.unroll")
+        test = forecast_test(stage, model, evaluation)
+        window, key = (test.window, "training.validation_steps") if test else (stage.window(model), "training.unroll")
+        _require_window(settings, "validation", window, stage.validation_snapshots, key)
+        _check_update(settings, model, stage, device)
+    return model
+
+
+def _require_window(settings: Settings, split: str, window: int, used: int | None, key: str) -> None:
+    stored = datasets.length(settings, split)
+    limit_key = "training.snapshots" if split == "train" else "training.validation_snapshots"
+    if used is not None and used > stored:
+        raise SetupError(f"{limit_key} is {used}, but the {split} data has {stored}. Lower it, or raise data.{split}.snapshots.")
+    if window > (used or stored):
+        raise SetupError(
+            f"A window of {window} snapshots is longer than the {used or stored} of each {split} trajectory. "
+            f"Lower {key}, or raise {limit_key if used else f'data.{split}.snapshots'}."
+        )
+
+
+def _check_update(settings: Settings, model: Model, stage: Stage, device: torch.device) -> None:
+    shape, dtype = build.grid(settings["pde"]).shape, build.dtype(settings["dtype"])
+    state = model.initial_state(torch.zeros(1, model.observed, *shape, dtype=dtype))
+    per_step = COPIES_OF_WINDOW * state.nbytes
+    # The kernels and checkpointing keep only states; plain backpropagation keeps every intermediate.
+    if not stage.checkpoint and (device.type == "cuda" or not settings["accelerate"]):
+        saved: dict[int, torch.Tensor] = {}
+
+        def keep(tensor: torch.Tensor) -> torch.Tensor:
+            if tensor.shape[:1] == (1,) and tensor.grad_fn is not None:
+                saved[tensor.data_ptr()] = tensor
+            return tensor
+
+        if settings["gradient"]["method"] != "forward_sensitivity":
+            with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
+                advance(model, state.requires_grad_(), 1, torch.zeros(1))
+        per_step += sum(tensor.nbytes for tensor in saved.values())
+    available = settings["data"]["train"]["trajectories"] * datasets.length(settings, "train")
+    batch = stage.batch_size if stage.updates else min(stage.batch_size, available)
+    remedy = "Lower training.batch_size or training.unroll, or set gradient.checkpoint=true."
+    _require_memory(per_step * batch * stage.window(model), "One update", remedy, device)

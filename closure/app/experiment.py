@@ -1,0 +1,196 @@
+"""One run: data, training or given weights, evaluation, and the files that record it."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+import torch
+
+from closure.acceleration import Accelerator
+from closure.app import author_weights, build, checks, datasets, diagnostics
+from closure.app.progress import progress_bar
+from closure.app.run_folder import RunFolder
+from closure.app.settings import Settings
+from closure.app.summary import describe_protocol
+from closure.app.trained import load_weights
+from closure.data import Trajectories
+from closure.errors import SetupError, require_positive
+from closure.evaluation import Scores
+from closure.training import Trainer
+from closure.training.loop import Progress
+
+logger = logging.getLogger(__name__)
+
+
+class Experiment:
+    """Constructing it checks the settings and does no long work."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.started = time.perf_counter()
+        self.settings = author_weights.without_scaling(settings) if settings["weights"] else settings
+        self.will_train = not (settings["weights"] or settings["run"])
+        self.model = checks.checked_model(self.settings, self.will_train)
+        diagnostics.check(settings, self.model)
+        require_positive("checkpoint_seconds", settings["checkpoint_seconds"])
+        try:
+            self.baseline = build.baseline(settings)
+        except SetupError as reason:  # a model without f can use a solver that f itself cannot
+            self.baseline, self.no_baseline_reason = None, str(reason)
+        if settings["run"]:
+            load_weights(self.model, RunFolder(str(settings["run"])), settings["training"]["keep"])
+        elif settings["weights"]:
+            author_weights.load_into(self.model, self.settings)
+        self.device, self.dtype = build.device(settings["device"]), build.dtype(settings["dtype"])
+        self.model.to(self.device)
+        self.accelerator = Accelerator(settings["accelerate"])
+        self.data_seconds = self.earlier_seconds = 0.0
+        self.trainer: Trainer | None = None
+
+    def run(self, folder: RunFolder) -> dict[str, Any]:
+        """Runs into `folder`, going on from its checkpoint if it has one, and returns the metrics."""
+        # TF32 would cost a closure most of its digits.
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.deterministic = True
+        folder.write_settings(self.settings)
+        folder.write_provenance(self.settings, self.device)
+        (folder.path / "metrics.json").unlink(missing_ok=True)
+        with torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext():
+            test = self._load("test")
+            if self.will_train:
+                self._train(folder)
+            else:
+                for name in ("best", "last"):
+                    folder.save(name, {"weights": {k: v.cpu() for k, v in self.model.state_dict().items()}})
+            results = self._evaluate(folder, test)
+        metrics = self.metrics("diverged" if self.trainer and self.trainer.progress.diverged else "finished") | results
+        folder.write_metrics(metrics)
+        return metrics
+
+    def metrics(self, status: str) -> dict[str, Any]:
+        settings, trainer = self.settings, self.trainer
+        progress = trainer.progress if trainer else Progress()
+        return {
+            "status": status,
+            "name": settings["name"],
+            "protocol": settings["protocol"],
+            "weights": "published" if settings["weights"] else "trained",
+            "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
+            "updates": progress.updates,
+            "skipped_updates": progress.skipped,
+            "best_update": progress.best_update,
+            "test": None,
+            "baseline": None,
+            "published": settings["published"],
+            "seconds": {
+                "total": self._elapsed(),
+                "data": self.data_seconds,
+                "compile": self.accelerator.preparation_seconds,
+                "per_update": trainer.seconds_per_update if trainer else None,
+            },
+        }
+
+    def _elapsed(self) -> float:
+        return self.earlier_seconds + time.perf_counter() - self.started
+
+    def _load(self, split: str) -> Trajectories:
+        started, generator = time.perf_counter(), Accelerator(True)
+        data = datasets.load(self.settings, split, generator).to(self.device, self.dtype)
+        self.accelerator.preparation_seconds += generator.preparation_seconds
+        self.data_seconds += time.perf_counter() - started - generator.preparation_seconds
+        return data
+
+    def _train(self, folder: RunFolder) -> None:
+        settings, stages = self.settings, build.stages(self.settings)
+        torch.manual_seed(settings["seed"] % 2**64)
+        trainer = self.trainer = Trainer(
+            self.model,
+            stages,
+            self._load("train"),
+            self._load("validation"),
+            build.evaluation(settings),
+            settings["seed"],
+            settings["training"]["max_updates"],
+            cuda_graphs=bool(settings["accelerate"]),
+        )
+        if (folder.path / "resume.pt").exists():
+            saved = folder.load("resume")
+            trainer.load_state_dict(saved["trainer"])
+            torch.set_rng_state(saved["random_state"])
+            self.earlier_seconds = saved["seconds"]
+            logger.info("Resuming from update %d.", trainer.progress.updates)
+        planned_steps = trainer.total * max(stage.window(self.model) for stage in stages)
+        with (
+            _deferred_interrupt() as stop,
+            progress_bar(f"Training for {trainer.total:,} updates") as report,
+            self.accelerator.active(planned_steps, stages[-1].batch_size),
+        ):
+            last_save = time.monotonic()
+            for progress in trainer.steps():
+                report(progress.updates / trainer.total, _note(progress))
+                if stop.is_set():
+                    break
+                if time.monotonic() - last_save >= settings["checkpoint_seconds"]:
+                    self._save(folder, trainer)
+                    last_save = time.monotonic()
+            self._save(folder, trainer)
+        if settings["training"]["keep"] == "best":
+            self.model.load_state_dict(trainer.best_weights)
+
+    def _save(self, folder: RunFolder, trainer: Trainer) -> None:
+        state = trainer.state_dict()
+        folder.save("resume", {"trainer": state, "random_state": torch.get_rng_state(), "seconds": self._elapsed()})
+        folder.save("last", {"weights": state["weights"]})
+        folder.save("best", {"weights": state["best_weights"]})
+        folder.write_history(trainer.progress.history)
+
+    def _evaluate(self, folder: RunFolder, test: Trajectories) -> dict[str, Any]:
+        from closure.reporting import run_figures
+
+        evaluation, dt = build.evaluation(self.settings), test.dt
+        with self.accelerator.active(evaluation.steps, len(test)):
+            scores: dict[str, Scores] = {"test": evaluation(self.model, test)}
+            if self.baseline:
+                scores["baseline"] = evaluation(self.baseline.to(self.device, self.dtype), test)
+            else:
+                logger.info("There is no baseline: %s", self.no_baseline_reason)
+            prediction, reference = next(evaluation.forecasts(self.model, test.head(1)))
+        with self.accelerator.active():
+            found = diagnostics.run(self.settings, self.model, test)
+        folder.write_json("scores.json", {name: result.details() for name, result in scores.items()})
+        if found:
+            folder.write_json("diagnostics.json", found)
+        if self.settings["figures"]:
+            label = f"{self.settings['name']}, {describe_protocol(self.metrics(''))}"
+            figures = run_figures.Figures(folder.path / "figures", label, dt, evaluation)
+            figures.forecast(reference[0], prediction[0], scores["test"], build.grid(self.settings["pde"]))
+            figures.error_growth(scores)
+            figures.diagnostics(found)
+            if self.trainer:
+                figures.loss(self.trainer.progress.history)
+        return {name: result.summary() for name, result in scores.items()}
+
+
+def _note(progress: Progress) -> str:
+    rows = progress.history
+    validated = next((row for row in reversed(rows) if row["validation"] is not None), None)
+    note = f"loss {rows[-1]['loss']:.3g}" if rows else ""
+    return note + (f", validation {validated['metric']} {validated['validation']:.3g}" if validated else "")
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Holds Ctrl-C and SIGTERM back until the block ends, so that no update or checkpoint is cut in half."""
+    stop = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+    if stop.is_set():
+        raise KeyboardInterrupt

@@ -1,0 +1,124 @@
+"""One job of a command or of a sweep: its folder, its log, and the record of how it ended."""
+
+import logging
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from closure.app.experiment import Experiment
+from closure.app.run_folder import RunFolder
+from closure.app.settings import Settings
+from closure.app.summary import override
+from closure.errors import SetupError
+from closure.files import write_text
+
+logger = logging.getLogger("closure")
+ENDED = ("finished", "diverged")
+# These do not change what a run computes.
+INCIDENTAL_KEYS = ("resume", "trust_code", "checkpoint_seconds", "figures", "tensorboard")
+
+
+def identity(settings: Settings) -> Settings:
+    """What must be equal for two runs to be the same run."""
+    kept = {key: value for key, value in settings.items() if key not in INCIDENTAL_KEYS}
+    return kept | {"data": {key: value for key, value in settings["data"].items() if key != "cache_dir"}}
+
+
+def run_job(settings: Settings, path: Path, reuse: bool = False) -> dict[str, Any]:
+    """Runs `settings` into the folder `path` and returns the metrics.
+
+    With `reuse`, the same run in that folder is continued or, if it has ended, left as it is, and another run
+    there is moved aside. Without, a folder that holds a run is refused.
+    """
+    experiment, folder = Experiment(settings), RunFolder(path)
+    if folder.has_run():
+        if not reuse:
+            raise SetupError(
+                f"{path} already holds a run, which is never overwritten. Choose another folder, or continue it "
+                f"with: closure train {override('resume', path)}"
+            )
+        if identity(folder.settings(trust_code=True)) != identity(experiment.settings):
+            aside = path.rename(path.with_name(f"{path.name}.superseded-{time.time_ns()}"))
+            logger.info("The config has changed, so the earlier run is now in %s.", aside)
+        elif (metrics := folder.metrics()) and metrics["status"] in ENDED:
+            logger.info("%s has already ended.", path)
+            return metrics
+    path.mkdir(parents=True, exist_ok=True)
+    with _exclusive(path), _logging_to(path / "run.log"), _terminate_as_interrupt():
+        try:
+            return experiment.run(folder)
+        except KeyboardInterrupt:
+            folder.write_metrics(experiment.metrics("interrupted"))
+            logger.warning("Interrupted. To go on: closure train %s", override("resume", path))
+            raise
+        except (Exception, SystemExit) as error:
+            record_failure(path, error, experiment.metrics("failed"))
+            raise
+
+
+def try_job(settings: Settings, path: Path) -> dict[str, Any]:
+    """`run_job` for one of many: a failure is recorded and returned, so that the other jobs go on."""
+    try:
+        return run_job(settings, path, reuse=True)
+    except (Exception, SystemExit) as error:
+        logger.error("%s failed: %s", path, describe(error))
+        folder = RunFolder(path)
+        # A failure to start says nothing about a run that is already there.
+        if not folder.has_run():
+            record_failure(path, error, {"status": "failed", "name": settings["name"], "protocol": settings["protocol"]})
+        return {"status": "failed", "error": describe(error)}
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, SetupError) else f"{type(error).__name__}: {error}"
+
+
+def record_failure(path: Path, error: BaseException, metrics: dict[str, Any]) -> None:
+    with suppress(OSError):  # the failure may be that the disk is full
+        path.mkdir(parents=True, exist_ok=True)
+        write_text(path / "traceback.txt", "".join(traceback.format_exception(error)))
+        RunFolder(path).write_metrics(metrics | {"error": describe(error)})
+
+
+@contextmanager
+def _exclusive(path: Path) -> Iterator[None]:
+    lock = FileLock(path / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise SetupError(f"Another process is running in {path}. Wait for it, or choose another folder.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    handler = logging.FileHandler(path, encoding="utf-8")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        handler.close()
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

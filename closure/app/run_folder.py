@@ -1,0 +1,139 @@
+"""The files of one run. docs/outputs.md describes them."""
+
+import csv
+import io
+import json
+import platform
+import subprocess
+import sys
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+import closure
+from closure.app.settings import CONFIG_DIR, Settings
+from closure.errors import SetupError
+from closure.files import replacing, require_format, write_json, write_text
+
+if TYPE_CHECKING:
+    import torch
+
+FORMAT = 1
+RECORDED_PACKAGES = ("torch", "numpy", "numba", "hydra-core", "torchdiffeq", "pytorch-optimizer")
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+
+    def has_run(self) -> bool:
+        return (self.path / "config.yaml").is_file()
+
+    def write_settings(self, settings: Settings) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        text = yaml.safe_dump({"format": FORMAT} | settings, sort_keys=False, allow_unicode=True)
+        write_text(self.path / "config.yaml", text)
+
+    def settings(self, trust_code: bool = False) -> Settings:
+        """Unless `trust_code`, a config may name only this package's classes: loading runs nobody else's code."""
+        path = self.path / "config.yaml"
+        if not self.has_run():
+            raise SetupError(f"{self.path} is not a run folder: it has no config.yaml. Give the folder that a run printed.")
+        try:
+            settings = yaml.safe_load(path.read_bytes())
+            require_format(path, settings.pop("format"), FORMAT)
+        except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+            raise SetupError(f"{path} is damaged, or is not the config of a run.") from None
+        if not trust_code:
+            _refuse_code(path, settings)
+        return settings
+
+    def write_metrics(self, metrics: dict[str, Any]) -> None:
+        write_json(self.path / "metrics.json", {"format": FORMAT} | metrics)
+
+    def metrics(self) -> dict[str, Any] | None:
+        """None for a run that has not ended."""
+        return self.read_json("metrics.json")
+
+    def read_json(self, name: str) -> dict[str, Any] | None:
+        path = self.path / name
+        if not path.is_file():
+            return None
+        content = json.loads(path.read_bytes())
+        require_format(path, content.get("format"), FORMAT)
+        return content
+
+    def write_json(self, name: str, content: dict[str, Any]) -> None:
+        write_json(self.path / name, {"format": FORMAT} | content)
+
+    def write_history(self, rows: list[dict[str, Any]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, ("update", "stage", "unroll", "loss", "metric", "validation"), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(self.path / "history.csv", text.getvalue())
+
+    def save(self, name: str, content: dict[str, Any]) -> None:
+        import torch
+
+        # Through memory, so that a full disk is an OSError and not an error of torch's archive writer.
+        buffer = io.BytesIO()
+        torch.save({"format": FORMAT} | content, buffer)
+        with replacing(self.path / f"{name}.pt") as partial:
+            partial.write_bytes(buffer.getbuffer())
+
+    def load(self, name: str) -> dict[str, Any]:
+        import torch
+
+        path = self.path / f"{name}.pt"
+        if not path.is_file():
+            raise SetupError(f"{path} does not exist: the run ended before saving it. Continue it with resume=.")
+        try:
+            content = torch.load(path, "cpu", weights_only=True)
+        except Exception:  # a damaged archive or a refused pickle fails in many ways
+            raise SetupError(f"{path} is damaged, or holds more than tensors and plain values.") from None
+        require_format(path, content.get("format"), FORMAT)
+        return content
+
+    def write_provenance(self, settings: Settings, device: "torch.device") -> None:
+        import torch
+
+        self.write_json("provenance.json", {
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "arguments": sys.argv[1:],
+            "commit": _commit(),
+            "seed": settings["seed"],
+            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+            "threads": torch.get_num_threads(),
+            "platform": platform.platform(),
+            "versions": {"python": platform.python_version(), "closure": closure.__version__}
+            | {name: metadata.version(name) for name in RECORDED_PACKAGES},
+        })  # fmt: skip
+
+
+def _refuse_code(path: Path, content: Any) -> None:
+    own = {f"closure.{name}" for name in closure.__all__ if name[0].isupper()}
+    target = content.get("_target_") if isinstance(content, dict) else None
+    if (target is not None and str(target) not in own) or (isinstance(content, str) and "${" in content):
+        raise SetupError(
+            f"{path} would run code from outside this package ({target or content}). If you trust it, pass "
+            "trust_code=True to closure.load, or trust_code=true on the command line."
+        )
+    for value in content.values() if isinstance(content, dict) else content if isinstance(content, list) else ():
+        _refuse_code(path, value)
+
+
+def _commit() -> str | None:
+    """Of the checkout that this package runs from, or of the git URL that it was installed from."""
+    root = CONFIG_DIR.parent
+    try:
+        if (root / ".git").exists():
+            command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+        origin = metadata.distribution("neural-closure").read_text("direct_url.json")
+        return json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
+    except (OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError):
+        return None

@@ -1,0 +1,109 @@
+"""Configs as plain dictionaries: where the shipped ones are, and how objects are made from them."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra.utils import get_object
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from closure.errors import SetupError
+
+Settings = dict[str, Any]
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel has the configs inside the package; a checkout has them beside it.
+CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+# The keys in these sections are those of the class that their _target_ names, or the user's own.
+OPEN_SECTIONS = ("pde", "network", "data.fine", "data.initial_condition", "training.stages", "layers")
+
+
+def resolve(config: DictConfig) -> Settings:
+    """The config as plain values, after checking that every key means something."""
+    try:
+        settings = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise SetupError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+    assert isinstance(settings, dict)
+    _check_keys(settings, _root_defaults(), "")
+    return settings  # type: ignore[return-value]
+
+
+@cache
+def _root_defaults() -> Settings:
+    defaults = yaml.safe_load((CONFIG_DIR / "config.yaml").read_bytes())
+    return {key: value for key, value in defaults.items() if key not in ("defaults", "hydra")}
+
+
+def _check_keys(settings: Any, known: Settings, prefix: str) -> None:
+    if not isinstance(settings, dict):
+        raise SetupError(f"{prefix[:-1]} is a section with the keys {', '.join(known)}, not the value {settings!r}.")
+    for key, value in settings.items():
+        if key not in known:
+            raise SetupError(f"There is no setting {prefix}{key}.{suggestion(str(key), known, prefix)}")
+        if isinstance(known[key], dict) and f"{prefix}{key}" not in OPEN_SECTIONS:
+            _check_keys(value, known[key], f"{prefix}{key}.")
+
+
+def known_keys(settings: Settings | None = None, prefix: str = "") -> Iterator[str]:
+    for key, value in (_root_defaults() if settings is None else settings).items():
+        yield prefix + key
+        if isinstance(value, dict):
+            yield from known_keys(value, f"{prefix}{key}.")
+
+
+def suggestion(word: str, candidates: Iterable[str], prefix: str = "") -> str:
+    close = difflib.get_close_matches(word, list(candidates), 1)
+    return f" Did you mean {prefix}{close[0]}?" if close else ""
+
+
+def lookup(settings: Settings, dotted_key: str) -> Any:
+    """The value at a key such as "training.unroll", or None."""
+    value: Any = settings
+    for key in dotted_key.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+@contextmanager
+def section(name: str, keys: Iterable[str]) -> Iterator[None]:
+    """Puts the name of a config section before library messages that start with one of its keys."""
+    try:
+        yield
+    except SetupError as error:
+        if str(error).split(" ", 1)[0] in keys:
+            raise SetupError(f"{name}.{error}") from None
+        raise
+
+
+def call(name: str, function: Callable[..., Any], options: Settings, **context: Any) -> Any:
+    """function(**options) for the config section `name`, with those of `context` that the function takes."""
+    signature = inspect.signature(function)
+    takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+    for key in options:
+        if key not in signature.parameters and not takes_any:
+            raise SetupError(f"There is no setting {name}.{key}.{suggestion(key, signature.parameters, f'{name}.')}")
+    arguments = {key: value for key, value in context.items() if key in signature.parameters} | options
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise SetupError(f"The {name} section does not fit {function.__name__}: {error}.") from None
+    with section(name, options):
+        return function(**arguments)
+
+
+def instantiate(name: str, spec: Settings, **context: Any) -> Any:
+    """The object that the section's `_target_` names, given its other keys."""
+    options = dict(spec)
+    target = options.pop("_target_", None)
+    try:
+        function = get_object(target)
+    except (ImportError, ValueError, AttributeError) as error:
+        raise SetupError(f"{name}._target_={target} cannot be imported: {error.__cause__ or error}") from None
+    return call(name, function, options, **context)

@@ -1,0 +1,56 @@
+"""What a run prints when it ends."""
+
+import math
+import shlex
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def describe_protocol(metrics: dict[str, Any]) -> str:
+    return f"protocol {metrics['protocol']}" + (", the author's weights" if metrics["weights"] == "published" else "")
+
+
+def override(key: str, value: object) -> str:
+    """key=value, quoted for Hydra's grammar and for the shell, so that it can be pasted."""
+    text = str(value)
+    if not all(character.isascii() and (character.isalnum() or character in "/._-") for character in text):
+        text = '"' + text.replace('"', '\\"') + '"'
+    return shlex.quote(f"{key}={text}")
+
+
+def estimate(metric: str, result: dict[str, Any] | None) -> str:
+    """A mean with its standard error, or a dash."""
+    value, stderr = (result.get(key) if result else None for key in ("value", "stderr"))
+    if value is None or not math.isfinite(value):
+        return "-"
+    digits = 2 if metric == "vpt" else max(0, 2 - math.floor(math.log10(value or 1)))
+    return f"{value:.{digits}f}" + (f" ± {stderr:.{digits}f}" if stderr is not None and math.isfinite(stderr) else "")
+
+
+def print_summary(metrics: dict[str, Any], path: Path) -> None:
+    test, published = metrics["test"], metrics["published"]
+    names = [name for name in ("vpt", "rmse") if name == "rmse" or estimate(name, test[name]) != "-"]
+    table = Table("", *(name.upper() for name in names), "diverged", "censored", box=box.SIMPLE_HEAD)
+    for label, result in (("this model", test), ("no network", metrics["baseline"])):
+        if result:
+            counts = (str(result[key]) for key in ("diverged", "censored"))
+            table.add_row(label, *(estimate(name, result[name]) for name in names), *counts)
+    if published["value"] is not None:
+        digits = ".2f" if published["metric"] == "vpt" else ".4f"
+        table.add_row("published", *(f"{published['value']:{digits}}" * (name == published["metric"]) for name in names))
+    console = Console(highlight=False, markup=False, soft_wrap=True)
+    console.print(
+        f"\n{metrics['name']} ({describe_protocol(metrics)}): {metrics['status']} after {metrics['updates']:,} "
+        f"updates and {metrics['seconds']['total']:.0f} s. Means ± standard error over {test['forecasts']} test forecasts:"
+    )
+    console.print(table, soft_wrap=False)
+    if published["value"] is not None:
+        console.print(Text(f"Published: Melchers (2022), {published['source']}."))
+    if metrics["status"] == "diverged":
+        console.print("Training diverged; these are the best weights before that. Try a lower training.learning_rate.")
+    console.print(f"Results: {path}")

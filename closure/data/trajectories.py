@@ -1,0 +1,63 @@
+"""Evenly spaced snapshots: a dataset and a batch alike."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from closure.errors import SetupError
+from closure.tensors import Snapshots, weighted_sum
+
+
+@dataclass(frozen=True)
+class Trajectories:
+    snapshots: Snapshots
+    dt: float
+    start_times: Tensor
+    derivatives: Snapshots | None = None
+
+    def __len__(self) -> int:
+        return len(self.snapshots)
+
+    @property
+    def length(self) -> int:
+        return self.snapshots.shape[1]
+
+    def to(self, device: torch.device | str, dtype: torch.dtype) -> "Trajectories":
+        derivatives = None if self.derivatives is None else self.derivatives.to(device, dtype)
+        return Trajectories(self.snapshots.to(device, dtype), self.dt, self.start_times.to(device), derivatives)
+
+    def head(self, trajectories: int | None = None, snapshots: int | None = None, every: int = 1) -> "Trajectories":
+        """The first trajectories, each with the first `snapshots` of every so-manyth snapshot."""
+        index = (slice(trajectories), slice(None, snapshots and snapshots * every, every))
+        derivatives = None if self.derivatives is None else self.derivatives[index]
+        return Trajectories(self.snapshots[index], self.dt * every, self.start_times[:trajectories], derivatives)
+
+    def take(self, trajectories: Tensor, starts: Tensor, length: int) -> "Trajectories":
+        """Window i is `length` snapshots of trajectories[i] from snapshot starts[i]."""
+        index = (trajectories[:, None], starts[:, None] + torch.arange(length, device=starts.device))
+        start_times = self.start_times[trajectories] + starts.to(self.start_times.dtype) * self.dt
+        derivatives = None if self.derivatives is None else self.derivatives[index]
+        return Trajectories(self.snapshots[index], self.dt, start_times, derivatives)
+
+    def window_starts(self, length: int, stride: int) -> tuple[Tensor, Tensor]:
+        """The arguments of `take` for a window every `stride` snapshots, trajectory by trajectory."""
+        if length > self.length:
+            raise SetupError(f"A window of {length} snapshots is longer than the data, which has {self.length}.")
+        device = self.snapshots.device
+        starts = torch.arange(0, self.length - length + 1, stride, device=device)
+        return torch.arange(len(self), device=device).repeat_interleave(len(starts)), starts.repeat(len(self))
+
+    def windows(self, length: int, stride: int) -> "Trajectories":
+        return self.take(*self.window_starts(length, stride), length)
+
+    def without_derivatives(self) -> "Trajectories":
+        return replace(self, derivatives=None)
+
+    def with_finite_differences(self) -> "Trajectories":
+        """Fourth-order central differences (thesis 5.6) as derivatives. Two snapshots at each end are lost."""
+        if self.length < 5:
+            raise SetupError(f"Finite differences need 5 snapshots, but the data has {self.length}.")
+        shifted = [self.snapshots[:, shift : self.length - 4 + shift] for shift in range(5)]
+        derivatives = weighted_sum((1, -8, 0, 8, -1), shifted) / (12 * self.dt)
+        return Trajectories(shifted[2], self.dt, self.start_times + 2 * self.dt, derivatives)

@@ -1,0 +1,34 @@
+"""What every equation provides."""
+
+import torch
+from torch import nn
+
+from closure.grid import Grid
+from closure.linear import Linear
+from closure.tensors import PerSample, State
+
+
+class Equation(nn.Module):
+    """du/dt = linear(u) + explicit(t, u) on a grid. Calling it gives the whole right-hand side."""
+
+    channels: int = 1
+
+    def __init__(self, grid: Grid, linear: Linear | None = None) -> None:
+        super().__init__()
+        self.grid = grid
+        self.linear = linear or Linear.zero(grid)
+
+    def explicit(self, t: PerSample, u: State) -> State:
+        raise NotImplementedError(f"{type(self).__name__} must define explicit(t, u).")
+
+    def physics(self, t: PerSample, u: State) -> State:
+        """The thesis's f: the right-hand side without any learned term."""
+        explicit = self.explicit(t, u)
+        return explicit if self.linear.is_zero else self.linear(u) + explicit
+
+    def learned(self, t: PerSample, u: State) -> State:
+        """The right-hand side less `physics`."""
+        return torch.zeros_like(u)
+
+    def forward(self, t: PerSample, u: State) -> State:
+        return self.physics(t, u)

@@ -1,0 +1,47 @@
+"""An equation plus a learned term."""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from closure.equations.base import Equation
+from closure.errors import require_count, require_range
+from closure.tensors import PerSample, State
+
+
+class ClosedEquation(Equation):
+    """d(u, h)/dt = (f(u), -decay * h) + network(u, h), where h are `hidden` latent channels.
+
+    With no latent channels this is the neural closure model; with them, the ANODE of thesis (6.6).
+    `physics=False` leaves f out, which gives a pure neural ODE on the grid of `base`.
+    """
+
+    def __init__(
+        self, base: Equation, network: nn.Module, physics: bool = True, hidden: int = 0, decay: float = 0.0
+    ) -> None:
+        require_count("the number of latent channels", hidden, 0)
+        require_range("decay", decay)
+        linear = base.linear.with_idle_channels(base.channels, hidden) if hidden else base.linear
+        super().__init__(base.grid, linear if physics else None)
+        self.base = base if physics else None
+        self.network = network
+        self.observed, self.hidden, self.decay = base.channels, hidden, decay
+        self.channels = self.observed + hidden
+
+    def learned(self, t: PerSample, u: State) -> State:
+        return self.network(u)
+
+    def physics(self, t: PerSample, u: State) -> State:
+        return self._with_decay(self.base, t, u)
+
+    def explicit(self, t: PerSample, u: State) -> State:
+        return self._with_decay(self.base.explicit if self.base else None, t, u) + self.learned(t, u)
+
+    def forward(self, t: PerSample, u: State) -> State:
+        return self.physics(t, u) + self.learned(t, u)
+
+    def _with_decay(self, term: Callable[[PerSample, State], State] | None, t: PerSample, u: State) -> State:
+        observed = u[:, : self.observed] if self.hidden else u
+        rate = term(t, observed) if term else torch.zeros_like(observed)
+        return torch.cat([rate, -self.decay * u[:, self.observed :]], 1) if self.hidden else rate

@@ -1,0 +1,129 @@
+"""The one evaluation: RMSE and valid prediction time of forecasts against reference trajectories."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from closure.data import Trajectories
+from closure.errors import SetupError, require_count, require_positive
+from closure.models import Model
+from closure.rollout import rollout
+from closure.tensors import Snapshots
+
+# A forecast whose error exceeds the reference's size by this factor has diverged, even if it is still finite.
+DIVERGENCE_FACTOR = 1e3
+# The thesis's minima and maxima are over ten trajectories. Over more they would be further apart.
+EXTREMES_OVER = 10
+PIECE_SIZE = 2**23  # numbers forecast at once
+
+
+def valid_steps(squared_error: Tensor, squared_reference: Tensor, threshold: float) -> Tensor:
+    """Thesis (5.4) on (forecast, step) mean squares: the step, from 1, at which the error reaches the threshold.
+
+    A non-finite error counts as reaching it. A forecast that never does gets one more than its length.
+    """
+    below = squared_error < threshold**2 * squared_reference.mean(1, keepdim=True)
+    return below.long().cumprod(1).sum(1) + 1
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Results for each (trajectory, window). Standard errors are over trajectories, since windows overlap."""
+
+    squared_error: Tensor  # with a last axis for the step
+    vpt: Tensor | None
+    censored: Tensor
+    diverged: Tensor
+
+    @property
+    def rmse(self) -> float:
+        """NaN if any forecast diverged: none is ever left out."""
+        return math.nan if self.diverged.any() else math.sqrt(self.squared_error.mean())
+
+    def summary(self) -> dict[str, Any]:
+        mean_squares, rmse = self.squared_error.mean((1, 2)), self.rmse
+        vpt = torch.full((1, 1), math.nan) if self.vpt is None else self.vpt
+        return {
+            "vpt": {
+                "value": float(vpt.mean()),
+                "stderr": standard_error(vpt.mean(1)),
+                "min": float(vpt[:EXTREMES_OVER].min()),
+                "max": float(vpt[:EXTREMES_OVER].max()),
+            },
+            "rmse": {"value": rmse, "stderr": standard_error(mean_squares) / (2 * rmse) if rmse else 0.0},
+            "diverged": int(self.diverged.sum()),
+            "censored": int(self.censored.sum()),
+            "forecasts": self.diverged.numel(),
+        }
+
+    def rmse_by_step(self) -> Tensor:
+        return self.squared_error.mean((0, 1)).sqrt()
+
+    def details(self) -> dict[str, list[float] | None]:
+        """Means for each trajectory, which a paired comparison of two models needs, and the error's growth."""
+        mean_squares = self.squared_error.mean((1, 2)).masked_fill(self.diverged.any(1), math.nan)
+        vpt = None if self.vpt is None else self.vpt.mean(1).tolist()
+        return {"vpt": vpt, "mse": mean_squares.tolist(), "rmse_by_step": self.rmse_by_step().tolist()}
+
+
+def standard_error(values: Tensor) -> float:
+    return float(values.std()) / math.sqrt(len(values)) if len(values) > 1 else math.nan
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Forecasts of `steps` snapshots after `context` given ones, from a window every `window_stride` snapshots.
+
+    VPT is in units of `lyapunov_time`, and is left out without one. A censored forecast scores its length.
+    """
+
+    steps: int
+    context: int = 1
+    window_stride: int | None = None
+    lyapunov_time: float | None = None
+    threshold: float = 0.4
+
+    def __post_init__(self) -> None:
+        require_count("steps", self.steps)
+        require_count("context", self.context)
+        require_positive("threshold", self.threshold)
+        if self.window_stride is not None:
+            require_count("window_stride", self.window_stride)
+        if self.lyapunov_time is not None:
+            require_positive("lyapunov_time", self.lyapunov_time)
+
+    @property
+    def window(self) -> int:
+        return self.context + self.steps
+
+    def forecasts(self, model: Model, data: Trajectories) -> Iterator[tuple[Snapshots, Snapshots]]:
+        """(prediction, reference) for every window, a batch at a time."""
+        if not math.isclose(model.dt, data.dt):
+            raise SetupError(f"The model steps by {model.dt:g}, but the snapshots are {data.dt:g} apart.")
+        data = data.without_derivatives()
+        trajectories, starts = data.window_starts(self.window, self.window_stride or data.length)
+        batch_size = max(1, PIECE_SIZE // (self.window * data.snapshots[0, 0].numel()))
+        for indices in zip(trajectories.split(batch_size), starts.split(batch_size), strict=True):
+            batch = data.take(*indices, self.window)
+            past, reference = batch.snapshots.split([self.context, self.steps], 1)
+            with torch.no_grad():
+                prediction = rollout(model, past, self.steps, batch.start_times + (self.context - 1) * data.dt)
+            yield prediction, reference
+
+    def __call__(self, model: Model, data: Trajectories) -> Scores:
+        pieces = [
+            torch.stack([x.square().flatten(2).mean(2) for x in (prediction - reference, reference)])
+            for prediction, reference in self.forecasts(model, data)
+        ]
+        errors, sizes = torch.cat(pieces, 1).to("cpu", torch.float64)
+        diverged = ~(errors <= DIVERGENCE_FACTOR**2 * sizes.mean(1, keepdim=True)).all(1).view(len(data), -1)
+        valid = valid_steps(errors, sizes, self.threshold).view(len(data), -1)
+        errors = errors.view(len(data), -1, self.steps)
+        if self.lyapunov_time is None:
+            return Scores(errors, None, torch.zeros_like(diverged), diverged)
+        vpt = valid.clamp(max=self.steps).double() * data.dt / self.lyapunov_time
+        return Scores(errors, vpt, valid > self.steps, diverged)

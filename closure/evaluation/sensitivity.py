@@ -1,0 +1,166 @@
+"""How a model responds to small changes: of its state, of its memory and of its weights."""
+
+import math
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from closure.data import Trajectories
+from closure.errors import SetupError
+from closure.models import ContinuousModel, Model
+from closure.networks import predicted_eigenvalues
+from closure.rollout import advance, rollout, warm_up
+from closure.solvers.nonlinear import jacobian
+from closure.tensors import State, per_sample
+
+
+def _start(model: Model, data: Trajectories) -> tuple[State, Tensor]:
+    """The warmed-up state at the start of each trajectory, and its time."""
+    time = data.start_times + (model.warmup - 1) * data.dt
+    with torch.no_grad():
+        return warm_up(model, data.snapshots[:, : model.warmup], time), time
+
+
+def _noise(like: Tensor, seed: int = 0) -> Tensor:
+    return torch.randn(like.shape, generator=torch.Generator().manual_seed(seed)).to(like)
+
+
+def _rms(u: Tensor) -> Tensor:
+    return u.square().flatten(1).mean(1).sqrt()
+
+
+@torch.no_grad()
+def spectrum(model: Model, data: Trajectories) -> dict[str, float]:
+    """Thesis Table 5.9: spectral radius and abscissa of the weights-only network and of the true Jacobian.
+
+    The actual figures are means over every snapshot of `data`.
+    """
+    if not isinstance(model, ContinuousModel):
+        raise SetupError("The spectrum is that of a right-hand side, so it needs model.kind=continuous.")
+    predicted, states = predicted_eigenvalues(model), data.windows(1, 1)
+    actual = torch.cat([
+        torch.linalg.eigvals(jacobian(partial(model.equation, per_sample(t.to(u.dtype), u)), u))
+        for t, u in zip(states.start_times.split(16), states.snapshots[:, 0].split(16), strict=True)
+    ])  # fmt: skip
+    return {
+        "predicted_radius": float(predicted.abs().max()),
+        "actual_radius": float(actual.abs().amax(1).mean()),
+        "predicted_abscissa": float(predicted.real.max()),
+        "actual_abscissa": float(actual.real.amax(1).mean()),
+    }
+
+
+@torch.no_grad()
+def lyapunov_exponents(model: Model, data: Trajectories, steps: int, every: int = 8) -> Tensor:
+    """The largest exponent along each trajectory, from a neighbour that is pulled back `every` steps.
+
+    The first fifth of the time, while the separation turns towards the fastest direction, is not counted.
+    """
+    state, time = _start(model, data)
+    distance = math.sqrt(torch.finfo(state.dtype).eps) * _rms(state)
+    separation, growth = _noise(state), []
+    for start in range(0, steps, every):
+        neighbour = state + separation * per_sample(distance / _rms(separation), state)
+        pair, _ = advance(model, torch.cat([state, neighbour]), every, (time + start * model.dt).repeat(2))
+        state, neighbour = pair.chunk(2)
+        separation = neighbour - state
+        growth.append((_rms(separation) / distance).log())
+    return torch.stack(growth[len(growth) // 5 :]).mean(0) / (every * model.dt)
+
+
+def jacobian_growth(model: Model, data: Trajectories, steps: int) -> Tensor:
+    """Thesis Figure 5.3: the operator norm of d state(t) / d state(0) on the first trajectory, per step."""
+    state, time = _start(model, data.head(1))
+    size = state.numel()
+    directions = torch.eye(size, dtype=state.dtype, device=state.device).view(size, *state.shape[1:])
+    product, norms = directions.flatten(1).double(), []
+    for step in range(steps):
+        copies = state.expand_as(directions).clone().requires_grad_()
+        following, _ = advance(model, copies, 1, (time + step * model.dt).expand(size))
+        (rows,) = torch.autograd.grad(following, copies, directions)
+        product, state = rows.flatten(1).double() @ product, following[:1].detach()
+        norms.append(torch.linalg.matrix_norm(product, 2) if product.isfinite().all() else product.sum())
+    return torch.stack(norms)
+
+
+def gradients_over_time(model: Model, data: Trajectories, steps: int) -> dict[str, Tensor]:
+    """Thesis Figures 5.4 and 5.5 on the first trajectory, one entry per predicted step.
+
+    `adjoint_state` and `adjoint_parameters` are the norms of y and z, `norm` is that of the gradient of one
+    step's error, and `correlation` is its cosine with the whole gradient.
+    """
+    data = data.head(1, model.warmup + steps)
+    past, reference = data.snapshots.split([model.warmup, steps], 1)
+    state, time = _start(model, data)
+    parameters = list(model.parameters())
+
+    def flat(gradients: tuple[Tensor, ...]) -> Tensor:
+        return torch.cat([gradient.flatten() for gradient in gradients])
+
+    errors = (rollout(model, past, steps, time) - reference).square().flatten(2).mean(2)[0]
+    parts = torch.stack([flat(torch.autograd.grad(error, parameters, retain_graph=True)) for error in errors])
+    intervals = []
+    for step in range(steps):
+        start = state.detach().requires_grad_()
+        state, prediction = advance(model, start, 1, time + step * model.dt)
+        intervals.append((start, state, (prediction[:, 0] - reference[:, step]).square().mean()))
+    y, z, norms = torch.zeros_like(state), torch.zeros_like(parts[0]), []
+    for start, end, error in reversed(intervals):
+        y, *contribution = torch.autograd.grad((end * y).sum() + error, [start, *parameters])
+        z = z + flat(tuple(contribution))
+        norms.append(torch.stack([y.norm(), z.norm()]))
+    adjoint_state, adjoint_parameters = torch.stack(norms[::-1]).T
+    return {
+        "adjoint_state": adjoint_state,
+        "adjoint_parameters": adjoint_parameters,
+        "norm": parts.norm(dim=1),
+        "correlation": torch.cosine_similarity(parts, parts.sum(0, keepdim=True), eps=1e-30),
+    }
+
+
+@torch.no_grad()
+def input_sensitivity(model: Model, data: Trajectories, samples: int = 10_000) -> dict[str, Tensor]:
+    """Thesis Algorithm 7: rms(change of the next snapshot) / rms(a small change of one input), per sample.
+
+    `observed` perturbs the present snapshot, `hidden` all hidden channels at once, and `by_channel` each hidden
+    channel alone. For a delay model those are the past snapshots, oldest first.
+    """
+    trajectories, starts = data.window_starts(model.warmup, 1)
+    chosen = torch.randperm(len(starts), generator=torch.Generator().manual_seed(0))[:samples].to(starts.device)
+    state, time = _start(model, data.take(trajectories[chosen], starts[chosen], model.warmup))
+    unperturbed = advance(model, state, 1, time)[1]
+    noise = torch.finfo(state.dtype).eps ** (1 / 3) * _noise(state)
+
+    def sensitivity(channels: slice) -> Tensor:
+        perturbed = state.clone()
+        perturbed[:, channels] += noise[:, channels]
+        return _rms(advance(model, perturbed, 1, time)[1] - unperturbed) / _rms(noise[:, channels])
+
+    result = {"observed": sensitivity(slice(model.observed))}
+    if model.hidden:
+        result["hidden"] = sensitivity(slice(model.observed, None))
+        channels = range(model.observed, state.shape[1])
+        result["by_channel"] = torch.stack([sensitivity(slice(c, c + 1)) for c in channels], 1)
+    return result
+
+
+@torch.no_grad()
+def latent_spread(model: Model, data: Trajectories, steps: int, samples: int = 100) -> dict[str, Tensor]:
+    """Thesis Figure 6.5: the deviation among forecasts whose latent channels start from unit normal noise.
+
+    One entry for each snapshot of the warm-up after its first, then for each of `steps` predicted ones.
+    """
+    if not (model.hidden and isinstance(model, ContinuousModel)):
+        raise SetupError("The latent spread needs latent channels: use model=anode.")
+    past = data.snapshots[:, : model.warmup].repeat_interleave(samples, 0)
+    time = data.start_times.repeat_interleave(samples)
+    state = torch.cat([past[:, 0], _noise(model.initial_state(past[:, 0])[:, model.observed :])], 1)
+    variances = []
+    for step in range(1, model.warmup + steps):
+        state, _ = advance(model, state, 1, time + (step - 1) * model.dt)
+        if step < model.warmup:
+            state[:, : model.observed] = past[:, step]
+        variances.append(state.unflatten(0, (-1, samples)).var(1, correction=0).transpose(0, 1).flatten(1).mean(1))
+    observed, hidden = torch.stack(variances).split([model.observed, model.hidden], 1)
+    return {"observed": observed.mean(1).sqrt(), "hidden": hidden.mean(1).sqrt()}

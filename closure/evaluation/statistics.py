@@ -1,0 +1,55 @@
+"""Long-run statistics: what a forecast must keep right after it has lost the reference."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from closure.data import Trajectories
+from closure.evaluation.metrics import DIVERGENCE_FACTOR
+from closure.models import Model
+from closure.rollout import rollout
+from closure.tensors import Snapshots
+
+BINS = 60
+
+
+def energy_spectrum(u: Snapshots) -> Tensor:
+    """The mean energy in each Fourier mode of the last axis. It sums to the mean of u^2 / 2."""
+    cells = u.shape[-1]
+    energy = torch.fft.rfft(u, norm="forward").abs().square().flatten(0, -2).mean(0)
+    unpaired = 2 * torch.arange(len(energy), device=u.device) % cells == 0
+    return energy * torch.where(unpaired, 0.5, 1.0)
+
+
+def _distribution(u: Snapshots, low: float, high: float) -> Tensor:
+    """The share of values in each bin. The outer bins also take what lies beyond them."""
+    return torch.histc(u.double().clamp(low, high), BINS, low, high) / u.numel()
+
+
+@torch.no_grad()
+def long_run(model: Model, data: Trajectories, steps: int) -> dict[str, Any]:
+    """Spectrum, distribution and drift of a free run from the start of each trajectory, beside the data's.
+
+    The figures of the model are NaN if any run diverged.
+    """
+    reference, past = data.snapshots, data.snapshots[:, : model.warmup]
+    run = rollout(model, past, steps, data.start_times + (model.warmup - 1) * data.dt)
+    peaks = run.flatten(1).abs().amax(1)
+    diverged = int((~(peaks <= DIVERGENCE_FACTOR * reference.abs().max())).sum())
+    spoilt = torch.nan if diverged else 1.0
+    low, high = float(reference.min()), float(reference.max())
+    low, high = low - 0.1 * (high - low), high + 0.1 * (high - low)
+    expected, found = _distribution(reference, low, high), _distribution(run.nan_to_num(), low, high) * spoilt
+    expected_energy, found_energy = energy_spectrum(reference), energy_spectrum(run) * spoilt
+    means = torch.cat([past[:, -1:], run], 1).double().flatten(3).mean(3)
+    return {
+        "diverged": diverged,
+        "largest_value": float(peaks.max()),
+        "spectrum_error": float((found_energy - expected_energy).abs().sum() / expected_energy.sum()),
+        "total_variation": float((found - expected).abs().sum() / 2),
+        "spectrum": {"reference": expected_energy, "model": found_energy},
+        "distribution": {"range": [low, high], "reference": expected, "model": found},
+        "momentum_drift": (means[:, 1:] - means[:, :1]).abs().amax((0, 2)),
+        "energy": run.square().transpose(0, 1).flatten(1).mean(1) / 2,
+    }

@@ -1,0 +1,63 @@
+"""Uniform grids: the only source of ghost cells, for stencils and convolutions alike."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from closure.errors import SetupError, require_count, require_positive
+
+
+class Grid:
+    """A periodic box of equal cells. Give one number for one dimension, or one per axis."""
+
+    def __init__(self, cells: int | Sequence[int], domain_extent: float | Sequence[float]) -> None:
+        self.shape = tuple(cells) if isinstance(cells, Sequence) else (cells,)
+        self.ndim = len(self.shape)
+        self.domain_extent = (
+            tuple(domain_extent) if isinstance(domain_extent, Sequence) else (domain_extent,) * self.ndim
+        )
+        if len(self.domain_extent) != self.ndim:
+            raise SetupError(f"domain_extent needs one length for each of the {self.ndim} axes of cells.")
+        for count, extent in zip(self.shape, self.domain_extent, strict=True):
+            require_count("cells", count)
+            require_positive("domain_extent", extent)
+        self.spacing = tuple(x / n for x, n in zip(self.domain_extent, self.shape, strict=True))
+        self.axes = tuple(range(-self.ndim, 0))
+
+    def __repr__(self) -> str:
+        return f"Grid(cells={self.shape}, domain_extent={self.domain_extent})"
+
+    def centres(self, axis: int = -1) -> Tensor:
+        return (torch.arange(self.shape[axis], dtype=torch.float64) + 0.5) * self.spacing[axis]
+
+    def wavenumbers(self) -> Tensor:
+        """Angular wavenumbers of the real Fourier modes of the last axis.
+
+        The Nyquist mode of an even grid gets wavenumber 0, so every derivative of a real field is real.
+        """
+        cells = self.shape[-1]
+        modes = torch.arange(cells // 2 + 1, dtype=torch.float64)
+        return 2 * math.pi / self.domain_extent[-1] * modes * (2 * modes != cells)
+
+    def pad(self, u: Tensor, before: int, after: int, axis: int = -1) -> Tensor:
+        """`u` with ghost cells added along one space axis, counted from the end."""
+        cells = u.shape[axis]
+        laps = math.ceil(max(before, after) / cells)
+        ring = torch.cat([u] * laps, axis) if laps > 1 else u
+        start = ring.shape[axis] - before
+        return torch.cat([ring.narrow(axis, start, before), u, ring.narrow(axis, 0, after)], axis)
+
+    def neighbours(self, u: Tensor, before: int, after: int, axis: int = -1) -> list[Tensor]:
+        """The fields u[i - before], ..., u[i + after]."""
+        padded = self.pad(u, before, after, axis)
+        return [padded.narrow(axis, shift, u.shape[axis]) for shift in range(before + after + 1)]
+
+    def face_values(self, u: Tensor) -> tuple[Tensor, Tensor]:
+        """The cells left and right of each of the cells + 1 faces of the last axis."""
+        padded = self.pad(u, 1, 1)
+        return padded[..., :-1], padded[..., 1:]
+
+    def divergence(self, face_flux: Tensor) -> Tensor:
+        return (face_flux[..., 1:] - face_flux[..., :-1]) / self.spacing[-1]

@@ -1,0 +1,60 @@
+"""`scan`, the one loop over time steps, and the hook through which it is accelerated."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+from torch import Tensor
+
+Tensors = tuple[Tensor, ...]
+# (carry, this step's inputs) -> (carry, this step's outputs). Every tensor has the batch axis first.
+Body = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
+Scan = Callable[[Body, Tensors, Tensors, bool], tuple[Tensors, Tensors]]
+
+
+def plain_scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool) -> tuple[Tensors, Tensors]:
+    outputs = []
+    for step_inputs in zip(*(sequence.unbind(1) for sequence in inputs), strict=True):
+        if checkpoint and torch.is_grad_enabled():
+            from torch.utils.checkpoint import checkpoint as recompute
+
+            carry, step_outputs = recompute(body, carry, step_inputs, use_reentrant=False)
+        else:
+            carry, step_outputs = body(carry, step_inputs)
+        outputs.append(step_outputs)
+    return carry, tuple(torch.stack(sequence, 1) for sequence in zip(*outputs, strict=True))
+
+
+_implementation: ContextVar[Scan] = ContextVar("scan", default=plain_scan)
+_recording: ContextVar[bool] = ContextVar("recording", default=False)
+
+
+def scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool = False) -> tuple[Tensors, Tensors]:
+    """Apply `body` along axis 1 of `inputs`; return the last carry and the outputs stacked on axis 1.
+
+    An accelerator records each distinct `body` once, so a body is hashable, treats samples independently,
+    and gets everything that changes between calls through its arguments or from module parameters.
+    With `checkpoint`, the backward pass recomputes each step instead of storing its intermediates.
+    """
+    return _implementation.get()(body, carry, inputs, checkpoint)
+
+
+@contextmanager
+def scanning_with(implementation: Scan, recording: bool = False) -> Iterator[None]:
+    implementation_token, recording_token = _implementation.set(implementation), _recording.set(recording)
+    try:
+        yield
+    finally:
+        _recording.reset(recording_token)
+        _implementation.reset(implementation_token)
+
+
+class NotRecordable(Exception):
+    """The code that is being recorded is no short, fixed sequence of operations."""
+
+
+def forbid_recording() -> None:
+    """Call this from code that decides as it goes. Its caller then runs as plain Python."""
+    if _recording.get():
+        raise NotRecordable

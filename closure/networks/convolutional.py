@@ -1,0 +1,99 @@
+"""The thesis's periodic convolutional network."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
+from closure.grid import Grid
+from closure.tensors import State
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "tanh": torch.tanh,
+    "relu": torch.relu,
+    "gelu": functional.gelu,
+    "silu": functional.silu,
+}
+CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}
+
+
+class ConvNet(nn.Module):
+    """Convolutions with an activation after all but the last.
+
+    The input is (u - input_shift) / input_scale, followed by its square if `square`. With `difference` the
+    last layer gives fluxes v and the output is v[i + 1] - v[i], not divided by the spacing, so it sums to
+    zero. Weights start Glorot-uniform, the last layer's times `last_layer_gain`, and biases at zero.
+    """
+
+    def __init__(
+        self,
+        grid: Grid,
+        inputs: int = 1,
+        outputs: int = 1,
+        hidden: Sequence[int] = (4, 6, 6, 4, 2),
+        width: int = 5,
+        activation: str = "tanh",
+        square: bool = False,
+        difference: bool = False,
+        input_shift: float = 0.0,
+        input_scale: float = 1.0,
+        output_scale: float = 1.0,
+        last_layer_gain: float = 1.0,
+    ) -> None:
+        super().__init__()
+        require_choice("activation", activation, *ACTIVATIONS)
+        require_count("width", width)
+        if width % 2 == 0:
+            raise SetupError(f"width must be odd so that the kernel has a centre: try {width + 1}.")
+        if not isinstance(hidden, Sequence):
+            raise SetupError(f"hidden must list the channels of each hidden layer, such as [{hidden}].")
+        for channels in hidden:
+            require_count("each entry of hidden", channels)
+        require_range("input_shift", input_shift, -math.inf)
+        require_positive("input_scale", input_scale)
+        require_positive("output_scale", output_scale)
+        require_range("last_layer_gain", last_layer_gain)
+        self.grid, self.width, self.activation = grid, width, ACTIVATIONS[activation]
+        self.inputs, self.outputs, self.square, self.difference = inputs, outputs, square, difference
+        self.input_shift, self.input_scale, self.output_scale = input_shift, input_scale, output_scale
+        sizes = [inputs * (2 if square else 1), *hidden, outputs * (grid.ndim if difference else 1)]
+        layers = [CONVOLUTIONS[grid.ndim](before, after, width) for before, after in pairwise(sizes)]
+        for layer in layers:
+            assert layer.bias is not None
+            nn.init.xavier_uniform_(layer.weight, gain=last_layer_gain if layer is layers[-1] else 1.0)
+            nn.init.zeros_(layer.bias)
+        self.layers = nn.ModuleList(layers)
+
+    def forward(self, u: State) -> State:
+        x = u - self.input_shift if self.input_shift else u
+        x = x / self.input_scale if self.input_scale != 1 else x
+        x = torch.cat([x, x * x], 1) if self.square else x
+        *hidden_layers, last_layer = self.layers
+        for layer in hidden_layers:
+            x = self.activation(layer(self._pad(x)))
+        return self._finish(last_layer(self._pad(x)))
+
+    def weights_only(self, u: State) -> State:
+        """The linear map that is left without biases, activations and squares (thesis Theorem 5.2)."""
+        x = u / self.input_scale
+        x = torch.cat([x, torch.zeros_like(x)], 1) if self.square else x
+        convolve = getattr(functional, f"conv{self.grid.ndim}d")
+        for layer in self.layers:
+            x = convolve(self._pad(x), layer.weight)
+        return self._finish(x)
+
+    def _pad(self, x: State) -> State:
+        for axis in self.grid.axes:
+            x = self.grid.pad(x, self.width // 2, self.width // 2, axis)
+        return x
+
+    def _finish(self, x: State) -> State:
+        if self.difference:
+            fluxes = zip(self.grid.axes, x.chunk(self.grid.ndim, 1), strict=True)
+            first, *rest = (self.grid.pad(flux, 0, 1, axis).diff(dim=axis) for axis, flux in fluxes)
+            x = sum(rest, first)
+        return x * self.output_scale if self.output_scale != 1 else x

@@ -1,0 +1,178 @@
+"""The one training loop."""
+
+import copy
+import math
+import statistics
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from closure.data import Trajectories
+from closure.evaluation import Evaluation
+from closure.models import Model
+from closure.training.batches import Batches
+from closure.training.cuda_graph import GraphedUpdate
+from closure.training.stage import Stage
+from closure.training.update import Update
+from closure.training.validation import Validation
+
+Weights = dict[str, Tensor]
+# Losses come back from the device this many updates at a time.
+BLOCK = 10
+# After this many skipped updates in a row, the run has diverged.
+MAX_SKIPPED = 50
+HISTORY_ROWS = 500  # about this many per stage, besides those of validations
+
+
+@dataclass
+class Progress:
+    """Everything but weights and optimiser that a run needs to go on."""
+
+    updates: int = 0
+    stage: int = 0
+    stage_updates: int = 0
+    skipped_in_a_row: int = 0
+    skipped: int = 0
+    best_cost: float = math.inf
+    best_stage_update: int = 0
+    best_update: int = 0
+    diverged: bool = False
+    losses: list[float] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Trainer:
+    """Trains `model` in place through the `stages`, each of which starts from the best weights of the one before.
+
+    `evaluation` defines the forecasts of stages that validate by RMSE or VPT. `max_updates` stops the run early
+    and leaves its schedules as they are.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        stages: Stage | Sequence[Stage],
+        train: Trajectories,
+        validation: Trajectories,
+        evaluation: Evaluation | None = None,
+        seed: int = 0,
+        max_updates: int | None = None,
+        cuda_graphs: bool = True,
+    ) -> None:
+        self.model, self.stages = model, [stages] if isinstance(stages, Stage) else list(stages)
+        self.batches = [Batches(stage, model, train, (seed, index)) for index, stage in enumerate(self.stages)]
+        self.validations = [Validation(stage, model, validation, evaluation) for stage in self.stages]
+        self.total = min(sum(batches.total for batches in self.batches), math.inf if max_updates is None else max_updates)
+        self.progress, self.best_weights = Progress(), self.weights()
+        self._update_type = GraphedUpdate if cuda_graphs and train.snapshots.is_cuda else Update
+        self._update = self._update_type(model, self.stages[0])
+        self._seconds: list[float] = []
+
+    @property
+    def done(self) -> bool:
+        progress = self.progress
+        return progress.diverged or progress.stage == len(self.stages) or progress.updates >= self.total
+
+    @property
+    def seconds_per_update(self) -> float:
+        """The median over blocks of updates. The very first update, which compiles, is left out."""
+        return statistics.median(self._seconds[1:] or [math.nan])
+
+    def weights(self) -> Weights:
+        return {name: value.detach().to("cpu", copy=True) for name, value in self.model.state_dict().items()}
+
+    def fit(self) -> None:
+        """Train to the end, and leave the model with its best weights."""
+        for _ in self.steps():
+            pass
+        self.model.load_state_dict(self.best_weights)
+
+    def steps(self) -> Iterator[Progress]:
+        """Train, pausing every few updates at a point where the state can be saved."""
+        progress = self.progress
+        while not self.done:
+            stage, batches = self.stages[progress.stage], self.batches[progress.stage]
+            interval, position = stage.validate_every * batches.updates_per_unit, progress.stage_updates
+            left = min(batches.total - position, int(self.total) - progress.updates)
+            self._train(min(left, interval - position % interval, BLOCK - position % BLOCK) if position else 1)
+            position = progress.stage_updates
+            stage_over = position == batches.total
+            if position % interval == 0 or stage_over or self.done:
+                self._log(self._validate())
+                patience = math.inf if stage.patience is None else stage.patience * batches.updates_per_unit
+                stage_over |= position - progress.best_stage_update >= patience
+            elif position % (BLOCK * math.ceil(batches.total / (BLOCK * HISTORY_ROWS))) == 0:
+                self._log(None)
+            if stage_over:
+                self._next_stage()
+            yield progress
+
+    def _train(self, count: int) -> None:
+        progress, started = self.progress, time.perf_counter()
+        stage, batches = self.stages[progress.stage], self.batches[progress.stage]
+        updates = range(progress.stage_updates, progress.stage_updates + count)
+        self.model.train()
+        losses = torch.stack([self._update(*batches(i), stage.rate_at(i, batches.total)) for i in updates]).tolist()
+        self.model.eval()
+        self._seconds.append((time.perf_counter() - started) / count)
+        progress.updates += count
+        progress.stage_updates += count
+        for loss in losses:
+            if math.isfinite(loss):
+                progress.losses.append(loss)
+                progress.skipped_in_a_row = 0
+            else:
+                progress.skipped += 1
+                progress.skipped_in_a_row += 1
+        out_of_updates = progress.updates >= self.total and progress.skipped == progress.updates
+        progress.diverged = progress.skipped_in_a_row >= MAX_SKIPPED or out_of_updates
+
+    def _validate(self) -> float:
+        progress, validation = self.progress, self.validations[self.progress.stage]
+        value = validation()
+        # Until some validation is finite, the latest weights are the best there are.
+        if validation.cost(value) < progress.best_cost or progress.best_cost == math.inf:
+            progress.best_cost, self.best_weights = validation.cost(value), self.weights()
+            progress.best_update, progress.best_stage_update = progress.updates, progress.stage_updates
+        return value
+
+    def _log(self, validation: float | None) -> None:
+        progress = self.progress
+        stage, batches = self.stages[progress.stage], self.batches[progress.stage]
+        progress.history.append({
+            "update": progress.updates,
+            "stage": progress.stage,
+            "unroll": stage.predicted_snapshots((progress.stage_updates - 1) / batches.total),
+            "loss": statistics.fmean(progress.losses or [math.nan]),
+            "metric": stage.validation_metric,
+            "validation": validation,
+        })  # fmt: skip
+        progress.losses.clear()
+
+    def _next_stage(self) -> None:
+        progress = self.progress
+        progress.stage += 1
+        if not self.done:
+            progress.stage_updates, progress.best_stage_update, progress.best_cost = 0, 0, math.inf
+            self.model.load_state_dict(self.best_weights)
+            self._update = self._update_type(self.model, self.stages[progress.stage])
+
+    def state_dict(self) -> dict[str, Any]:
+        """Tensors and plain values only."""
+        return {
+            "progress": asdict(self.progress),
+            "weights": self.weights(),
+            "best_weights": self.best_weights,
+            "optimiser": copy.deepcopy(self._update.optimiser.state_dict()),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.progress, self.best_weights = Progress(**copy.deepcopy(state["progress"])), state["best_weights"]
+        self.model.load_state_dict(state["weights"])
+        if not self.done:
+            self._update = self._update_type(self.model, self.stages[self.progress.stage])
+            self._update.optimiser.load_state_dict(state["optimiser"])

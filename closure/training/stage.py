@@ -1,0 +1,108 @@
+"""The settings of one stage of training, and the schedules that follow from them."""
+
+import math
+from dataclasses import dataclass
+
+from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
+from closure.models import Model
+from closure.training.objectives import DerivativeLoss, Objective, TrajectoryLoss, equation_to_fit
+from closure.training.penalties import PENALTIES
+
+WARM_UP_SHARE = 0.03
+SHORTEST_RAMP_UNROLL = 2
+
+
+@dataclass(frozen=True)
+class Stage:
+    """docs/configuration.md describes each setting.
+
+    A stage lasts `updates` batches of random windows or, if that is None, `epochs` passes over windows that
+    tile the data. `validate_every`, `patience` and `teacher_forcing` count in the same unit.
+    """
+
+    objective: str = "trajectory"
+    unroll: int = 8
+    ramp: bool = False
+    context: int | None = None
+    snapshots: int | None = None
+    labels: str = "stored"
+    loss_decay: float = 0.0
+    teacher_forcing: float | None = None
+    input_noise: float = 0.0
+    penalty: str | None = None
+    penalty_weight: float = 1e-6
+    checkpoint: bool = False
+    truncate: int | None = None
+
+    updates: int | None = None
+    epochs: int | None = None
+    batch_size: int = 32
+    optimiser: str = "soap"
+    learning_rate: float = 1e-2
+    schedule: str = "linear"
+    clip: float | None = None
+
+    validate_every: int = 100
+    validation_metric: str = "loss"
+    validation_steps: int | None = None
+    validation_trajectories: int | None = None
+    validation_snapshots: int | None = None
+    patience: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("objective", self.objective, "trajectory", "derivative")
+        require_choice("labels", self.labels, "stored", "finite_difference")
+        require_choice("penalty", self.penalty, None, *PENALTIES)
+        require_choice("optimiser", self.optimiser, "adam", "soap", "full_soap")
+        require_choice("schedule", self.schedule, "constant", "linear")
+        require_choice("validation_metric", self.validation_metric, "loss", "rmse", "vpt")
+        for name in ("ramp", "checkpoint"):
+            require_choice(name, getattr(self, name), True, False)
+        for name in ("unroll", "batch_size", "validate_every"):
+            require_count(name, getattr(self, name))
+        for name in ("loss_decay", "input_noise", "penalty_weight"):
+            require_range(name, getattr(self, name))
+        require_positive("learning_rate", self.learning_rate)
+        optional_counts = ("context", "snapshots", "truncate", "updates", "epochs", "patience")
+        for name in (*optional_counts, "validation_steps", "validation_trajectories", "validation_snapshots"):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name))
+        for name in ("teacher_forcing", "clip"):
+            if getattr(self, name) is not None:
+                require_positive(name, getattr(self, name))
+        if (self.updates is None) == (self.epochs is None):
+            raise SetupError(
+                "updates or epochs must give the length of training, and the other must be null. "
+                "To stop a run early, use training.max_updates."
+            )
+
+    def given_snapshots(self, model: Model) -> int:
+        return 1 if self.objective == "derivative" else max(self.context or 1, model.warmup)
+
+    def predicted_snapshots(self, progress: float = 1.0) -> int:
+        """With `ramp`, the unroll grows geometrically and reaches its full length for the last tenth."""
+        if self.objective == "derivative":
+            return 0
+        shortest = min(SHORTEST_RAMP_UNROLL, self.unroll) if self.ramp else self.unroll
+        return round(shortest * (self.unroll / shortest) ** min(1.0, progress / 0.9))
+
+    def window(self, model: Model) -> int:
+        return self.given_snapshots(model) + self.predicted_snapshots()
+
+    def loss(self, model: Model) -> Objective:
+        if self.objective == "derivative":
+            equation_to_fit(model)
+            return DerivativeLoss()
+        return TrajectoryLoss(self.given_snapshots(model), self.loss_decay, self.checkpoint, self.truncate)
+
+    def rate_at(self, update: int, total: int) -> float:
+        """`linear` rises over the first few percent of the updates and then falls to zero."""
+        if self.schedule == "constant":
+            return self.learning_rate
+        return self.learning_rate * min((update + 1) / (WARM_UP_SHARE * total), 1 - update / total)
+
+    def teacher_rate(self, elapsed: int) -> float | None:
+        """Thesis Figure 4.6, which has teacher_forcing = 100 epochs."""
+        if self.teacher_forcing is None:
+            return None
+        return 0.5 - 0.5 * math.tanh(elapsed / self.teacher_forcing - 2.5)

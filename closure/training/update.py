@@ -1,0 +1,98 @@
+"""One update: loss, gradient, clipping and optimiser step."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from closure.data import Trajectories
+from closure.errors import SetupError
+from closure.models import Model
+from closure.training.objectives import UNDISTURBED, Disturbance
+from closure.training.penalties import PENALTIES
+from closure.training.stage import Stage
+
+LARGEST_FULL_MATRIX = 4000
+
+
+def gather_parameters(parameters: list[nn.Parameter]) -> Tensor:
+    """One vector that the parameters and their gradients become views of, so that an update is a few operations."""
+    vector = nn.utils.parameters_to_vector(parameters).detach()
+    vector.grad = torch.zeros_like(vector)
+    sizes = [parameter.numel() for parameter in parameters]
+    for parameter, values, gradient in zip(parameters, vector.split(sizes), vector.grad.split(sizes), strict=True):
+        parameter.data, parameter.grad = values.view_as(parameter), gradient.view_as(parameter)
+    return vector
+
+
+def require_trainable(stage: Stage, count: int) -> None:
+    if not count:
+        raise SetupError("The model has no parameters to train.")
+    if stage.optimiser == "full_soap" and count > LARGEST_FULL_MATRIX:
+        raise SetupError(
+            f"full_soap keeps a matrix over all {count} parameters, which is too slow beyond "
+            f"{LARGEST_FULL_MATRIX}. Use training.optimiser=soap."
+        )
+
+
+def _optimiser(stage: Stage, parameters: Iterable[Tensor], vector: Tensor) -> torch.optim.Optimizer:
+    if stage.optimiser == "adam":
+        if vector.is_cuda:
+            return torch.optim.Adam([vector], vector.new_ones((), dtype=torch.float32), fused=True, capturable=True)
+        return torch.optim.Adam([vector], fused=vector.is_cpu)
+    from pytorch_optimizer import SOAP
+
+    # A closure's gradients can be tiny, and the usual epsilon would stall it.
+    options = {"weight_decay": 0.0, "eps": 1e-16, "precondition_1d": True}
+    if stage.optimiser == "soap":
+        return SOAP(list(parameters), betas=(0.95, 0.99), **options)
+    return SOAP([vector], betas=(0.95, 0.99), shampoo_beta=0.995, precondition_frequency=20, **options)
+
+
+class Update:
+    """Calling it trains the model on one batch. No step is ever taken on a gradient that is not finite."""
+
+    def __init__(self, model: Model, stage: Stage) -> None:
+        self.model, self.stage, self.objective = model, stage, stage.loss(model)
+        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        require_trainable(stage, sum(parameter.numel() for parameter in self.parameters))
+        self.vector = gather_parameters(self.parameters)
+        self.optimiser = _optimiser(stage, self.parameters, self.vector)
+        # Fused Adam can skip a step on the device, so nothing waits for the host.
+        self.steps_on_device = stage.optimiser == "adam" and self.vector.is_cuda
+
+    def __call__(self, batch: Trajectories, disturbance: Disturbance = UNDISTURBED, rate: float | None = None) -> Tensor:
+        """Returns the loss, or NaN if the step was skipped."""
+        self.set_rate(self.stage.learning_rate if rate is None else rate)
+        return self.finish(self.device_work(batch, disturbance))
+
+    def set_rate(self, rate: float) -> None:
+        (group,) = self.optimiser.param_groups
+        if isinstance(group["lr"], Tensor):
+            group["lr"].fill_(rate)
+        else:
+            group["lr"] = rate
+
+    def device_work(self, batch: Trajectories, disturbance: Disturbance) -> Tensor:
+        """All that needs no answer from the device, and can therefore be captured in a CUDA graph."""
+        stage, gradient = self.stage, self.vector.grad
+        assert gradient is not None
+        loss = self.objective(self.model, batch, disturbance)
+        if stage.penalty:
+            loss = loss + stage.penalty_weight * PENALTIES[stage.penalty](self.model)
+        parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        torch.cat([part.reshape(-1) for part in parts], out=gradient)
+        # The norm overflows exactly when the optimiser's squares would.
+        norm = torch.linalg.vector_norm(gradient)
+        if stage.clip:
+            gradient.mul_((stage.clip / norm).clamp(max=1))
+        loss = torch.add(loss.detach(), norm, alpha=0)
+        if self.steps_on_device:
+            self.optimiser.found_inf = (~loss.isfinite()).float()  # type: ignore[attr-defined]
+            self.optimiser.step()
+        return loss
+
+    def finish(self, loss: Tensor) -> Tensor:
+        if not self.steps_on_device and loss.isfinite():
+            self.optimiser.step()
+        return loss

@@ -1,0 +1,106 @@
+# Every setting with its default. docs/configuration.md explains them.
+defaults:
+  - launch
+  - _self_
+  - pde: ks_spectral
+  - data: ks
+  - model: closure
+  - network: large
+  - solver: etdrk4
+  - gradient: backprop
+  - training: trajectory
+  - evaluation: ks
+  - protocol: fast
+  - recipe: null
+  - override hydra/job_logging: stdout
+
+name: custom
+protocol: ???
+seed: 0               # of the weights and batches; data.seed is the data's
+device: auto          # auto, cpu, cuda or cuda:N
+dtype: float32
+accelerate: auto      # auto, true or false
+figures: true
+checkpoint_seconds: 30
+resume: null          # a run folder to continue
+run: null             # a run folder to evaluate
+weights: null         # a folder of the author's .jld2 files, to evaluate in place of training
+trust_code: false     # lets resume= and run= import classes from outside this package
+
+pde: {}
+network: {}
+layers: {}
+
+data:
+  cache_dir: data
+  seed: 0
+  fine: {}
+  initial_condition: {}
+  solver: {method: "???", step: null, adaptive: false, rtol: 1.0e-9, atol: 1.0e-9, max_steps: 100000}
+  dtype: float64
+  dt: ???
+  spin_up: 0          # snapshots dropped from the start
+  stride: 1           # the model sees every so-manyth snapshot
+  train: {trajectories: "???", snapshots: "???"}
+  validation: {trajectories: "???", snapshots: "???"}
+  test: {trajectories: "???", snapshots: "???"}
+
+model:
+  kind: continuous    # continuous, discrete or direct
+  physics: true       # whether the coarse equation f is part of the model
+  memory: 0           # past states of a discrete model, latent channels of a continuous one
+  decay: 3.0          # of the latent channels
+  warmup: 40          # snapshots that initialise them
+
+solver:
+  method: ???
+  step: null          # the longest step; null is the snapshot interval
+  adaptive: false
+  rtol: 1.0e-3
+  atol: 1.0e-6
+  max_steps: 1000     # attempts per snapshot, after which an adaptive solve has diverged
+
+gradient:
+  method: ???
+  checkpoint: false
+  truncate: null
+
+training:
+  objective: trajectory
+  unroll: 8
+  ramp: false
+  context: null
+  snapshots: null
+  labels: stored
+  loss_decay: 0.0
+  teacher_forcing: null
+  input_noise: 0.0
+  penalty: null
+  penalty_weight: 1.0e-6
+  updates: 2000
+  epochs: null
+  max_updates: null
+  batch_size: 32
+  optimiser: soap
+  learning_rate: 1.0e-2
+  schedule: linear
+  clip: null
+  validate_every: 200
+  validation_metric: loss
+  validation_steps: null
+  validation_trajectories: null
+  validation_snapshots: null
+  patience: null
+  keep: best
+  stages: {}
+
+evaluation:
+  steps: ???
+  context: 1
+  window_stride: null
+  lyapunov_time: null
+  threshold: 0.4
+  diagnostics: []
+  long_run_steps: 4000
+
+published: {metric: null, value: null, source: null}

@@ -1,0 +1,2 @@
+steps: 32
+long_run_steps: 320

@@ -1,0 +1,2 @@
+steps: 336
+lyapunov_time: 12.0

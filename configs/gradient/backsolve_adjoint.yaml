@@ -1,0 +1,1 @@
+method: backsolve_adjoint

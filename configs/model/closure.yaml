@@ -1,0 +1,3 @@
+# du/dt = f(u) + NN(u)
+kind: continuous
+physics: true

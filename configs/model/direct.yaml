@@ -1,0 +1,3 @@
+# u+ = NN(u)
+kind: direct
+physics: false

@@ -1,0 +1,3 @@
+# du/dt = NN(u)
+kind: continuous
+physics: false

@@ -1,0 +1,3 @@
+# u+ = u + dt NN(u)
+kind: discrete
+physics: false

@@ -1,0 +1,16 @@
+# @package _global_
+# Thesis Table 4.4.
+solver: {adaptive: true}
+gradient: {method: interpolating_adjoint}
+training:
+  optimiser: adam
+  schedule: constant
+  updates: null
+  epochs: 50000
+  learning_rate: 1.0e-3
+  batch_size: 8
+  unroll: 32
+  penalty: l2
+  penalty_weight: 1.0e-6
+  keep: last
+  validate_every: 250

@@ -1,0 +1,1 @@
+method: rodas4p

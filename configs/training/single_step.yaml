@@ -1,0 +1,2 @@
+stages:
+  single_step: {objective: trajectory, unroll: 1}
