@@ -21,6 +21,7 @@ device: auto          # auto, cpu, cuda or cuda:N
 dtype: float32
 accelerate: auto      # auto, true or false
 figures: true
+tensorboard: false    # also logs the history to the run's tensorboard/ folder
 checkpoint_seconds: 30
 resume: null          # a run folder to continue
 run: null             # a run folder to evaluate

@@ -43,6 +43,14 @@ def find(settings: Settings) -> dict[str, Any]:
     )
 
 
+def exist(settings: Settings) -> bool:
+    try:
+        find(settings)
+    except NoPublishedWeights:
+        return False
+    return True
+
+
 def read_vector(folder: Path, entry: dict[str, Any]) -> Tensor:
     path = folder.expanduser() / entry["file"]
     try:

@@ -1,6 +1,7 @@
 """Refuses a job that cannot work before it has cost any time."""
 
 import math
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -28,20 +29,40 @@ def _require_memory(needed: float, what: str, remedy: str, device: torch.device 
         if CGROUP_LIMIT.exists() and (text := CGROUP_LIMIT.read_text().strip()).isdigit():
             limit = min(limit, int(text))
     if needed > limit:
-        raise SetupError(f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is {limit / 1e9:.1f} GB. {remedy}")
+        raise SetupError(
+            f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is {limit / 1e9:.1f} GB. {remedy}"
+        )
 
 
-def check_data(settings: Settings) -> None:
+def require_writable(path: Path, key: str) -> None:
+    """Whether the folder exists or not. Nothing is left behind."""
+    try:
+        nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise SetupError(f"Cannot write in {path}: {error.strerror}. Choose another folder with {key}=DIR.") from None
+
+
+def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) -> None:
     data = settings["data"]
     build.snapshot_interval(settings)
-    cells, fine_cells = (math.prod(build.grid(spec, name).shape) for name, spec in (("pde", settings["pde"]), ("data.fine", data["fine"])))
-    snapshots = sum(datasets.length(settings, split) * data["stride"] * data[split]["trajectories"] for split in datasets.SPLITS)
+    cells, fine_cells = (
+        math.prod(build.grid(spec, name).shape)
+        for name, spec in (("pde", settings["pde"]), ("data.fine", data["fine"]))
+    )
+    snapshots = sum(
+        datasets.length(settings, split) * data["stride"] * data[split]["trajectories"] for split in datasets.SPLITS
+    )
     trajectories = max(data[split]["trajectories"] for split in datasets.SPLITS)
-    needed = 8 * (COPIES_OF_DATA * snapshots * cells + (COPIES_OF_FINE_CELL + COPIES_OF_DATA * trajectories) * fine_cells)
+    needed = 8 * (
+        COPIES_OF_DATA * snapshots * cells + (COPIES_OF_FINE_CELL + COPIES_OF_DATA * trajectories) * fine_cells
+    )
     _require_memory(needed, "The data", "Use fewer trajectories, snapshots or cells.")
     simulation = datasets.simulation(settings)
     equation = simulation.model.equation
     simulation.observe(torch.zeros(1, equation.channels, *equation.grid.shape))
+    if not all(datasets.path(settings, split).is_file() for split in splits):
+        require_writable(datasets.path(settings, "test").parent, "data.cache_dir")
 
 
 def checked_model(settings: Settings, will_train: bool) -> Model:
@@ -49,9 +70,11 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
     require_choice("protocol", settings["protocol"], "fast", "thesis")
     require_choice("accelerate", settings["accelerate"], "auto", True, False)
     device = build.device(settings["device"])
-    check_data(settings)
+    check_data(settings, datasets.SPLITS if will_train else ("test",))
     count = build.parameter_count(settings)
-    _require_memory(8 * COPIES_OF_WEIGHTS * count, f"A network of {count:,} parameters", "Narrow network.hidden.", device)
+    _require_memory(
+        8 * COPIES_OF_WEIGHTS * count, f"A network of {count:,} parameters", "Narrow network.hidden.", device
+    )
     model, evaluation = build.model(settings), build.evaluation(settings)
     if model.warmup > evaluation.context:
         raise SetupError(
@@ -76,7 +99,9 @@ def _require_window(settings: Settings, split: str, window: int, used: int | Non
     stored = datasets.length(settings, split)
     limit_key = "training.snapshots" if split == "train" else "training.validation_snapshots"
     if used is not None and used > stored:
-        raise SetupError(f"{limit_key} is {used}, but the {split} data has {stored}. Lower it, or raise data.{split}.snapshots.")
+        raise SetupError(
+            f"{limit_key} is {used}, but the {split} data has {stored}. Lower it, or raise data.{split}.snapshots."
+        )
     if window > (used or stored):
         raise SetupError(
             f"A window of {window} snapshots is longer than the {used or stored} of each {split} trajectory. "

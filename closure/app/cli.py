@@ -45,6 +45,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Idle threads otherwise spin for milliseconds, which slows jobs that share cores tenfold.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     try:
+        if name == "reproduce":
+            from closure.app.reproduce import request
+
+            wanted = request.read(rest)
+            from closure.app.reproduce.command import reproduce
+
+            sys.exit(0 if reproduce(wanted) else 1)
         if name not in COMMANDS:
             raise SetupError(f"There is no command {name!r}.{suggestion(name, COMMANDS)}\n\n{USAGE}")
         _launch(name, rest)
@@ -73,7 +80,12 @@ def _launch(name: str, arguments: list[str]) -> None:
 def _register_stored_config(folder: RunFolder, trust_code: bool) -> str:
     """Makes a run's settings the base that the command line overrides."""
     settings = folder.settings(trust_code) | {"trust_code": False}
-    defaults = ["launch", "_self_", *({group: None} for group in SWAPPABLE_GROUPS), {"override hydra/job_logging": "stdout"}]
+    defaults = [
+        "launch",
+        "_self_",
+        *({group: None} for group in SWAPPABLE_GROUPS),
+        {"override hydra/job_logging": "stdout"},
+    ]
     ConfigStore.instance().store("stored", {"defaults": defaults, **settings})
     return "stored"
 

@@ -1,17 +1,15 @@
 """One run: data, training or given weights, evaluation, and the files that record it."""
 
 import logging
-import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 
 from closure.acceleration import Accelerator
 from closure.app import author_weights, build, checks, datasets, diagnostics
+from closure.app.interrupts import deferred_interrupt
 from closure.app.progress import progress_bar
 from closure.app.run_folder import RunFolder
 from closure.app.settings import Settings
@@ -57,7 +55,8 @@ class Experiment:
         torch.backends.cudnn.deterministic = True
         folder.write_settings(self.settings)
         folder.write_provenance(self.settings, self.device)
-        (folder.path / "metrics.json").unlink(missing_ok=True)
+        for name in ("metrics.json", "traceback.txt"):
+            (folder.path / name).unlink(missing_ok=True)
         with torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext():
             test = self._load("test")
             if self.will_train:
@@ -124,7 +123,7 @@ class Experiment:
             logger.info("Resuming from update %d.", trainer.progress.updates)
         planned_steps = trainer.total * max(stage.window(self.model) for stage in stages)
         with (
-            _deferred_interrupt() as stop,
+            deferred_interrupt() as stop,
             progress_bar(f"Training for {trainer.total:,} updates") as report,
             self.accelerator.active(planned_steps, stages[-1].batch_size),
         ):
@@ -179,18 +178,3 @@ def _note(progress: Progress) -> str:
     validated = next((row for row in reversed(rows) if row["validation"] is not None), None)
     note = f"loss {rows[-1]['loss']:.3g}" if rows else ""
     return note + (f", validation {validated['metric']} {validated['validation']:.3g}" if validated else "")
-
-
-@contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """Holds Ctrl-C and SIGTERM back until the block ends, so that no update or checkpoint is cut in half."""
-    stop = threading.Event()
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
-    if stop.is_set():
-        raise KeyboardInterrupt

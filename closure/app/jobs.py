@@ -1,8 +1,6 @@
 """One job of a command or of a sweep: its folder, its log, and the record of how it ended."""
 
 import logging
-import signal
-import threading
 import time
 import traceback
 from collections.abc import Iterator
@@ -12,23 +10,17 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from closure.app import checks
 from closure.app.experiment import Experiment
-from closure.app.run_folder import RunFolder
+from closure.app.identity import identity
+from closure.app.interrupts import terminate_as_interrupt
+from closure.app.run_folder import LOCK, RunFolder
 from closure.app.settings import Settings
 from closure.app.summary import override
 from closure.errors import SetupError
 from closure.files import write_text
 
 logger = logging.getLogger("closure")
-ENDED = ("finished", "diverged")
-# These do not change what a run computes.
-INCIDENTAL_KEYS = ("resume", "trust_code", "checkpoint_seconds", "figures", "tensorboard")
-
-
-def identity(settings: Settings) -> Settings:
-    """What must be equal for two runs to be the same run."""
-    kept = {key: value for key, value in settings.items() if key not in INCIDENTAL_KEYS}
-    return kept | {"data": {key: value for key, value in settings["data"].items() if key != "cache_dir"}}
 
 
 def run_job(settings: Settings, path: Path, reuse: bool = False) -> dict[str, Any]:
@@ -38,29 +30,28 @@ def run_job(settings: Settings, path: Path, reuse: bool = False) -> dict[str, An
     there is moved aside. Without, a folder that holds a run is refused.
     """
     experiment, folder = Experiment(settings), RunFolder(path)
-    if folder.has_run():
-        if not reuse:
+    checks.require_writable(path, "hydra.run.dir")
+    if reuse:
+        _move_aside_if_changed(folder, experiment.settings)
+    with _exclusive(path):
+        if folder.has_run() and not reuse:
             raise SetupError(
                 f"{path} already holds a run, which is never overwritten. Choose another folder, or continue it "
                 f"with: closure train {override('resume', path)}"
             )
-        if identity(folder.settings(trust_code=True)) != identity(experiment.settings):
-            aside = path.rename(path.with_name(f"{path.name}.superseded-{time.time_ns()}"))
-            logger.info("The config has changed, so the earlier run is now in %s.", aside)
-        elif (metrics := folder.metrics()) and metrics["status"] in ENDED:
+        if folder.has_run() and folder.is_complete(settings["figures"]):
             logger.info("%s has already ended.", path)
-            return metrics
-    path.mkdir(parents=True, exist_ok=True)
-    with _exclusive(path), _logging_to(path / "run.log"), _terminate_as_interrupt():
-        try:
-            return experiment.run(folder)
-        except KeyboardInterrupt:
-            folder.write_metrics(experiment.metrics("interrupted"))
-            logger.warning("Interrupted. To go on: closure train %s", override("resume", path))
-            raise
-        except (Exception, SystemExit) as error:
-            record_failure(path, error, experiment.metrics("failed"))
-            raise
+            return folder.metrics() or {}
+        with _logging_to(path / "run.log"), terminate_as_interrupt():
+            try:
+                return experiment.run(folder)
+            except KeyboardInterrupt:
+                folder.write_metrics(experiment.metrics("interrupted"))
+                logger.warning("Interrupted. To go on: closure train %s", override("resume", path))
+                raise
+            except (Exception, SystemExit) as error:
+                record_failure(path, error, experiment.metrics("failed"))
+                raise
 
 
 def try_job(settings: Settings, path: Path) -> dict[str, Any]:
@@ -68,12 +59,15 @@ def try_job(settings: Settings, path: Path) -> dict[str, Any]:
     try:
         return run_job(settings, path, reuse=True)
     except (Exception, SystemExit) as error:
-        logger.error("%s failed: %s", path, describe(error))
-        folder = RunFolder(path)
-        # A failure to start says nothing about a run that is already there.
-        if not folder.has_run():
-            record_failure(path, error, {"status": "failed", "name": settings["name"], "protocol": settings["protocol"]})
-        return {"status": "failed", "error": describe(error)}
+        return refuse_job(path, error)
+
+
+def refuse_job(path: Path, error: BaseException) -> dict[str, Any]:
+    logger.error("%s failed: %s", path, describe(error))
+    # A failure to start says nothing about a run that is already there.
+    if not RunFolder(path).has_run():
+        record_failure(path, error, {"status": "failed"})
+    return {"status": "failed", "error": describe(error)}
 
 
 def describe(error: BaseException) -> str:
@@ -87,9 +81,18 @@ def record_failure(path: Path, error: BaseException, metrics: dict[str, Any]) ->
         RunFolder(path).write_metrics(metrics | {"error": describe(error)})
 
 
+def _move_aside_if_changed(folder: RunFolder, settings: Settings) -> None:
+    if folder.has_run() and identity(folder.settings(trust_code=True)) != identity(settings):
+        with _exclusive(folder.path):
+            pass  # Windows cannot rename a folder while a file in it is open.
+        aside = folder.path.rename(folder.path.with_name(f"{folder.path.name}.superseded-{time.time_ns()}"))
+        logger.info("The config has changed, so the earlier run is now in %s.", aside)
+
+
 @contextmanager
 def _exclusive(path: Path) -> Iterator[None]:
-    lock = FileLock(path / ".lock")
+    path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path / LOCK)
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -109,16 +112,5 @@ def _logging_to(path: Path) -> Iterator[None]:
         yield
     finally:
         logger.removeHandler(handler)
-        handler.close()
-
-
-@contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+        with suppress(OSError):  # closing flushes, and the disk may be full
+            handler.close()

@@ -17,7 +17,12 @@ SECONDS_BETWEEN_LINES = 10.0
 def progress_bar(title: str) -> Iterator[Callable[..., None]]:
     """Gives report(fraction done, note="")."""
     if sys.stdout.isatty():
-        columns = (TextColumn(title, markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn(elapsed_when_finished=True))
+        columns = (
+            TextColumn(title, markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(elapsed_when_finished=True),
+        )
         with Progress(*columns, TextColumn("{task.fields[note]}", markup=False), refresh_per_second=4) as bar:
             task = bar.add_task(title, total=1, note="")
             yield lambda fraction, note="": bar.update(task, completed=fraction, note=note)

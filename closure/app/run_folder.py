@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import torch
 
 FORMAT = 1
+LOCK = ".lock"
+ENDED = ("finished", "diverged")
 RECORDED_PACKAGES = ("torch", "numpy", "numba", "hydra-core", "torchdiffeq", "pytorch-optimizer")
 
 
@@ -32,6 +34,11 @@ class RunFolder:
     def has_run(self) -> bool:
         return (self.path / "config.yaml").is_file()
 
+    def is_complete(self, with_figures: bool) -> bool:
+        """Whether the run has ended and left nothing to do."""
+        ended = (self.metrics() or {}).get("status") in ENDED
+        return ended and (not with_figures or (self.path / "figures").is_dir())
+
     def write_settings(self, settings: Settings) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         text = yaml.safe_dump({"format": FORMAT} | settings, sort_keys=False, allow_unicode=True)
@@ -41,7 +48,9 @@ class RunFolder:
         """Unless `trust_code`, a config may name only this package's classes: loading runs nobody else's code."""
         path = self.path / "config.yaml"
         if not self.has_run():
-            raise SetupError(f"{self.path} is not a run folder: it has no config.yaml. Give the folder that a run printed.")
+            raise SetupError(
+                f"{self.path} is not a run folder: it has no config.yaml. Give the folder that a run printed."
+            )
         try:
             settings = yaml.safe_load(path.read_bytes())
             require_format(path, settings.pop("format"), FORMAT)
@@ -71,7 +80,9 @@ class RunFolder:
 
     def write_history(self, rows: list[dict[str, Any]]) -> None:
         text = io.StringIO()
-        writer = csv.DictWriter(text, ("update", "stage", "unroll", "loss", "metric", "validation"), lineterminator="\n")
+        writer = csv.DictWriter(
+            text, ("update", "stage", "unroll", "loss", "metric", "validation"), lineterminator="\n"
+        )
         writer.writeheader()
         writer.writerows(rows)
         write_text(self.path / "history.csv", text.getvalue())

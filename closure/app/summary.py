@@ -42,7 +42,9 @@ def print_summary(metrics: dict[str, Any], path: Path) -> None:
             table.add_row(label, *(estimate(name, result[name]) for name in names), *counts)
     if published["value"] is not None:
         digits = ".2f" if published["metric"] == "vpt" else ".4f"
-        table.add_row("published", *(f"{published['value']:{digits}}" * (name == published["metric"]) for name in names))
+        table.add_row(
+            "published", *(f"{published['value']:{digits}}" * (name == published["metric"]) for name in names)
+        )
     console = Console(highlight=False, markup=False, soft_wrap=True)
     console.print(
         f"\n{metrics['name']} ({describe_protocol(metrics)}): {metrics['status']} after {metrics['updates']:,} "

@@ -24,7 +24,9 @@ class Figures:
         self.time_label = "time / Lyapunov time" if evaluation.lyapunov_time else "time"
 
     @contextmanager
-    def _figure(self, name: str, rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.0)) -> Iterator[Any]:
+    def _figure(
+        self, name: str, rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.0)
+    ) -> Iterator[Any]:
         figure = Figure(size, layout="constrained")
         figure.suptitle(self.title, parse_math=False)
         yield figure.subplots(rows, columns, sharex=rows > 1)
@@ -85,7 +87,9 @@ class Figures:
                 rows = [row for row in history if row["metric"] == metric and row["validation"] is not None]
                 plot = Axes.plot if "vpt" in metrics else _log_plot
                 label = metric if metric == "loss" else metric.upper()
-                plot(lower, [row["update"] for row in rows], [row["validation"] for row in rows], marker=".", label=label)
+                plot(
+                    lower, [row["update"] for row in rows], [row["validation"] for row in rows], marker=".", label=label
+                )
             lower.set(xlabel="update", ylabel="validation")
             lower.legend()
 
@@ -118,7 +122,9 @@ class Figures:
                 for name in ("reference", "model"):
                     energies, shares = run["spectrum"][name], run["distribution"][name]
                     _log_plot(spectrum, range(1, len(energies)), energies[1:], label=name)
-                    distribution.stairs(np.nan_to_num(shares), np.linspace(*run["distribution"]["range"], len(shares) + 1))
+                    distribution.stairs(
+                        np.nan_to_num(shares), np.linspace(*run["distribution"]["range"], len(shares) + 1)
+                    )
                 spectrum.set(xlabel="Fourier mode", ylabel="energy")
                 spectrum.legend()
                 distribution.set(xlabel="u", ylabel="share of values")

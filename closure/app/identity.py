@@ -1,0 +1,25 @@
+"""When two runs are the same run."""
+
+import hashlib
+import json
+from typing import Any
+
+from closure.app.settings import Settings
+
+# These do not change what a run computes, so they may differ when it goes on.
+INCIDENTAL_KEYS = ("resume", "device", "trust_code", "checkpoint_seconds", "figures", "tensorboard", "data.cache_dir")
+
+
+def identity(settings: Settings, prefix: str = "") -> Settings:
+    """What must be equal for two runs to be the same run."""
+    return {
+        key: identity(value, f"{prefix}{key}.") if isinstance(value, dict) else value
+        for key, value in settings.items()
+        if f"{prefix}{key}" not in INCIDENTAL_KEYS
+    }
+
+
+def digest(content: Any) -> str:
+    """A short, plain folder name. Integers are read as floats, so that 1 and 1.0 give the same one."""
+    canonical = json.dumps(json.loads(json.dumps(content), parse_int=float), sort_keys=True)
+    return hashlib.sha256(canonical.encode()).hexdigest()[:12]

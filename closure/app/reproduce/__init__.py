@@ -1,0 +1,1 @@
+"""`closure reproduce`: from table files to runs, and from runs to tables and a report."""
