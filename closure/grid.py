@@ -15,6 +15,7 @@ class Grid:
     def __init__(self, cells: int | Sequence[int], domain_extent: float | Sequence[float]) -> None:
         self.shape = tuple(cells) if isinstance(cells, Sequence) else (cells,)
         self.ndim = len(self.shape)
+        require_count("the number of axes in cells", self.ndim)
         self.domain_extent = (
             tuple(domain_extent) if isinstance(domain_extent, Sequence) else (domain_extent,) * self.ndim
         )

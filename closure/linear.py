@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from closure.errors import SetupError
 from closure.grid import Grid
 from closure.tensors import Constant, State, weighted_sum
 
@@ -57,6 +58,8 @@ class Stencil(Linear):
     """The operator u[i] -> sum of weights[j] * u[i + j - reach] along the last axis, centred on i."""
 
     def __init__(self, grid: Grid, weights: Sequence[float]) -> None:
+        if len(weights) % 2 == 0:
+            raise SetupError("A stencil needs an odd number of weights to have a centre: add a 0 at one end.")
         self.weights = tuple(weights)
         self.reach = len(weights) // 2
         cells = grid.shape[-1]

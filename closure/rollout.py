@@ -59,6 +59,8 @@ def advance(
     truncate: int | None = None,
 ) -> tuple[State, Snapshots]:
     """The state `steps` later and the snapshots on the way. See `rollout`."""
+    if steps < 1:
+        raise SetupError(f"steps must be at least 1, not {steps}.")
     times = _times(time, 0, steps, model.dt, state)
     inputs: Tensors = (times,)
     if teacher:

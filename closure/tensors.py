@@ -24,7 +24,8 @@ def sample_mean(u: State) -> PerSample:
 
 def weighted_sum(weights: Iterable[float], terms: Iterable[Tensor]) -> Tensor:
     """The sum of weight * term over the shorter of the two, skipping weights that are zero."""
-    (weight, term), *rest = [(w, term) for w, term in zip(weights, terms, strict=False) if w]
+    pairs = list(zip(weights, terms, strict=False))
+    (weight, term), *rest = [pair for pair in pairs if pair[0]] or pairs[:1]
     total = term if weight == 1 else weight * term
     for weight, term in rest:
         total = torch.add(total, term, alpha=weight)
@@ -40,7 +41,11 @@ class Constant:
 
     def like(self, other: Tensor) -> Tensor:
         key = (other.dtype, other.device)
-        if key not in self._rounded:
-            dtype = other.dtype.to_complex() if self.exact.is_complex() else other.dtype.to_real()
-            self._rounded[key] = self.exact.to(other.device, dtype)
-        return self._rounded[key]
+        if key in self._rounded:
+            return self._rounded[key]
+        dtype = other.dtype.to_complex() if self.exact.is_complex() else other.dtype.to_real()
+        # A tensor made in inference mode cannot be saved for a backward pass, so none is kept or passed on.
+        rounded = self.exact.to(other.device, dtype, copy=self.exact.is_inference())
+        if not rounded.is_inference():
+            self._rounded[key] = rounded
+        return rounded

@@ -43,8 +43,7 @@ class TwoScaleLorenz96(Lorenz96):
         x, y = u[:, :1], u[:, 1:]
         ring = y.transpose(1, 2).flatten(1)
         left, _, right, second_right = (
-            shifted.unflatten(1, (x.shape[-1], -1)).transpose(1, 2)
-            for shifted in self.grid.neighbours(ring, 1, 2)
+            shifted.unflatten(1, (x.shape[-1], -1)).transpose(1, 2) for shifted in self.grid.neighbours(ring, 1, 2)
         )
         slow = super().explicit(t, x) + self.coupling_to_slow * y.mean(1, keepdim=True)
         fast = (right * (left - second_right) - y + self.coupling_to_fast * x) / self.time_scale

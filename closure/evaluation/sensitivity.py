@@ -69,6 +69,7 @@ def lyapunov_exponents(model: Model, data: Trajectories, steps: int, every: int 
     return torch.stack(growth[len(growth) // 5 :]).mean(0) / (every * model.dt)
 
 
+@torch.enable_grad()
 def jacobian_growth(model: Model, data: Trajectories, steps: int) -> Tensor:
     """Thesis Figure 5.3: the operator norm of d state(t) / d state(0) on the first trajectory, per step."""
     state, time = _start(model, data.head(1))
@@ -84,6 +85,7 @@ def jacobian_growth(model: Model, data: Trajectories, steps: int) -> Tensor:
     return torch.stack(norms)
 
 
+@torch.enable_grad()
 def gradients_over_time(model: Model, data: Trajectories, steps: int) -> dict[str, Tensor]:
     """Thesis Figures 5.4 and 5.5 on the first trajectory, one entry per predicted step.
 

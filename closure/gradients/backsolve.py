@@ -28,7 +28,8 @@ class BacksolveAdjoint(Solver):
         if exponent > math.log(MAX_BACKWARD_GROWTH):
             raise SetupError(
                 "The backsolve adjoint runs the equation backwards, and over one snapshot interval its "
-                f"diffusion would multiply errors by e^{exponent:.0f}. Use gradient=interpolating_adjoint."
+                f"diffusion would multiply errors by e^{exponent:.0f}. "
+                "Use gradient=interpolating_adjoint solver=kencarp47."
             )
         if not isinstance(self.solver, TorchdiffeqSolver):
             raise SetupError(
@@ -58,9 +59,7 @@ class _Guarded(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
         try:
-            gradients = torch.autograd.grad(
-                ctx.end, ctx.inputs, cotangents, retain_graph=True, materialize_grads=True
-            )
+            gradients = torch.autograd.grad(ctx.end, ctx.inputs, cotangents, retain_graph=True, materialize_grads=True)
         except AssertionError:
             gradients = tuple(torch.full_like(value, torch.nan) for value in ctx.inputs)
         return None, None, *gradients

@@ -55,7 +55,9 @@ class TorchdiffeqSolver(Solver):
         try:
             return odeint(f, u, times, rtol=self.rtol, atol=self.atol, method=self.method, options=options)[1]
         except AssertionError:  # how torchdiffeq reports too many steps, underflow and non-finite states
-            return u * torch.nan
+            # Adding the NaN keeps it out of other samples' gradients. The parameters stay in the graph, so
+            # that a loss over nothing but stalled samples has a NaN gradient instead of none.
+            return u + torch.nan + sum(0 * parameter.sum() for parameter in f.parameters())
 
 
 class _Sample(nn.Module):

@@ -27,8 +27,8 @@ class RungeKutta(Scheme):
         require_choice("tableau", tableau, *EXPLICIT_TABLEAUS)
         data = TABLEAUS[tableau]
         self.name, self.order = tableau, data["order"]
-        self.a, self.b, self.c, self.b_error = data["a"], data["b"], data["c"], data.get("b_error")
-        self.has_error_estimate = self.b_error is not None
+        self.a, self.b, self.c, self.b_error = data["a"], data["b"], data["c"], data.get("b_error", ())
+        self.has_error_estimate = bool(self.b_error)
         # Later stages feed the error estimate alone.
         self.solution_stages = max(index for index, weight in enumerate(self.b) if weight) + 1
 
