@@ -40,6 +40,8 @@ def explain(error: BaseException) -> str:
             f"Cannot read the argument {error.override!r}. Arguments are key=value, and a value with spaces, "
             f"commas, brackets, accents or = needs two layers of quotes: '{key}=\"the value\"'"
         )
+    if isinstance(error, MissingConfigException) and "/submitit_" in str(error.missing_cfg_file):
+        return "This launcher needs submitit: pip install 'neural-closure[slurm]'"
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         hint = suggestion(name, error.options)

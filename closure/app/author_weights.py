@@ -9,7 +9,8 @@ import torch
 import yaml
 from torch import Tensor
 
-from closure.app.settings import CONFIG_DIR, Settings, lookup
+from closure.app import CONFIG_DIR
+from closure.app.settings import Settings, lookup
 from closure.errors import SetupError
 from closure.models import Model
 

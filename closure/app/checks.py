@@ -7,9 +7,9 @@ from pathlib import Path
 import psutil
 import torch
 
-from closure.app import build, datasets
+from closure.app import build, datasets, diagnostics, tensorboard
 from closure.app.settings import Settings
-from closure.errors import SetupError, require_choice
+from closure.errors import SetupError, require_choice, require_positive, require_range
 from closure.models import Model
 from closure.rollout import advance
 from closure.training import PENALTIES, Stage
@@ -65,10 +65,22 @@ def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) ->
         require_writable(datasets.path(settings, "test").parent, "data.cache_dir")
 
 
-def checked_model(settings: Settings, will_train: bool) -> Model:
-    """The model, once everything that the job will do with it is known to be possible."""
+def _check_root_keys(settings: Settings) -> None:
     require_choice("protocol", settings["protocol"], "fast", "thesis")
     require_choice("accelerate", settings["accelerate"], "auto", True, False)
+    for key in ("figures", "tensorboard", "trust_code"):
+        require_choice(key, settings[key], True, False)
+    require_positive("checkpoint_seconds", settings["checkpoint_seconds"])
+    require_choice("published.metric", settings["published"]["metric"], None, "vpt", "rmse")
+    if settings["published"]["value"] is not None:
+        require_range("published.value", settings["published"]["value"])
+    if settings["tensorboard"]:
+        tensorboard.require_installed()
+
+
+def checked_model(settings: Settings, will_train: bool) -> Model:
+    """The model, once everything that the job will do with it is known to be possible."""
+    _check_root_keys(settings)
     device = build.device(settings["device"])
     check_data(settings, datasets.SPLITS if will_train else ("test",))
     count = build.parameter_count(settings)
@@ -76,6 +88,7 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
         8 * COPIES_OF_WEIGHTS * count, f"A network of {count:,} parameters", "Narrow network.hidden.", device
     )
     model, evaluation = build.model(settings), build.evaluation(settings)
+    diagnostics.check(settings, model)
     if model.warmup > evaluation.context:
         raise SetupError(
             f"The model reads {model.warmup} past snapshots, but test forecasts are given {evaluation.context}. "

@@ -1,34 +1,34 @@
 """What each command does with one composed config."""
 
+from contextlib import chdir
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from closure.app import sweeps
 from closure.app.settings import resolve
 from closure.errors import SetupError
 
-# The heavy imports are inside the commands: --help and mistakes in the arguments do not wait for them.
+# The heavy imports are inside the commands: mistakes in the arguments do not wait for them.
 
 
 def train(config: DictConfig) -> None:
     """Also evaluates, which is a run whose weights are given."""
     hydra = HydraConfig.get()
-    settings, path = resolve(config), Path(hydra.runtime.output_dir)
+    # Relative paths mean what they meant where the command was typed, even with hydra.job.chdir=true.
+    with chdir(hydra.runtime.cwd):
+        if hydra.mode == RunMode.MULTIRUN:
+            sweeps.run_job(config, hydra)
+            return
+        settings = resolve(config)
 
-    from closure.app.jobs import run_job, try_job
-    from closure.app.summary import print_summary
+        from closure.app.jobs import run_job
+        from closure.app.summary import print_summary
 
-    if hydra.mode == RunMode.MULTIRUN:
-        metrics = try_job(settings, path)
-    elif resume := settings["resume"]:
-        path = Path(str(resume))
-        metrics = run_job(settings | {"resume": None}, path, reuse=True)
-    else:
-        metrics = run_job(settings, path)
-    if metrics["status"] != "failed":
-        print_summary(metrics, path)
+        path = Path(str(settings["resume"] or hydra.runtime.output_dir)).expanduser()
+        print_summary(run_job(settings | {"resume": None}, path, reuse=bool(settings["resume"])), path)
 
 
 def evaluate(config: DictConfig) -> None:
@@ -45,7 +45,8 @@ def generate(config: DictConfig) -> None:
 
     from closure.app import checks, datasets
 
-    checks.check_data(settings)
-    for split in datasets.SPLITS:
-        data = datasets.load(settings, split)
-        print(f"{split}: {len(data)} trajectories of {data.length} snapshots in {datasets.path(settings, split)}")
+    with chdir(HydraConfig.get().runtime.cwd):
+        checks.check_data(settings)
+        for split in datasets.SPLITS:
+            data = datasets.load(settings, split)
+            print(f"{split}: {len(data)} trajectories of {data.length} snapshots in {datasets.path(settings, split)}")

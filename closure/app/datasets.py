@@ -26,6 +26,10 @@ def length(settings: Settings, split: str) -> int:
     return math.ceil(settings["data"][split]["snapshots"] / settings["data"]["stride"])
 
 
+def seed(settings: Settings, split: str) -> tuple[int, int]:
+    return settings["data"]["seed"], SPLITS.index(split)
+
+
 def _observe(channels: int, shape: tuple[int, ...], u: Tensor) -> Tensor:
     return block_average(u[:, :channels], shape)
 
@@ -68,7 +72,7 @@ def load(settings: Settings, split: str, accelerator: Accelerator | None = None)
     def generate() -> Trajectories:
         # Always by the kernels on the CPU: the data is then the same whoever generates it first.
         with progress_bar(f"Generating {split} data") as report, (accelerator or Accelerator(True)).active():
-            seed = (data["seed"], SPLITS.index(split))
-            return simulation(settings).run(seed, **data[split], derivatives=split != "test", on_progress=report)
+            options = data[split] | {"derivatives": split != "test", "on_progress": report}
+            return simulation(settings).run(seed(settings, split), **options)
 
     return cached(*_identity(settings, split), generate).head(every=data["stride"])

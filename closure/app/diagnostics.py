@@ -1,21 +1,26 @@
 """The diagnostics that `evaluation.diagnostics` can name, with the data that each is given."""
 
+import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from closure.app.settings import Settings
 from closure.data import Trajectories
+from closure.equations import Equation
 from closure.errors import SetupError, require_choice, require_count
 from closure.evaluation import sensitivity, statistics
 from closure.evaluation.metrics import EXTREMES_OVER, standard_error
 from closure.models import ContinuousModel, Model
 from closure.networks import predicted_eigenvalues
+from closure.solvers.base import Solver, Step, Work
 from closure.tensors import per_sample
 
 SPECTRUM_SNAPSHOTS = 13
+WORK_INTERVALS, WORK_BATCHES = 4, (1, 10)
 
 
 class Subject(NamedTuple):
@@ -38,11 +43,39 @@ def _input_sensitivity(subject: Subject) -> dict[str, Any]:
     return {name: _estimate(x) if x.ndim == 1 else x.mean(0) for name, x in found.items()}
 
 
-def _work(subject: Subject) -> dict[str, int]:
-    model, data = subject.model, subject.few
+@dataclass(frozen=True)
+class _WithGradient(Solver):
+    """Also finds the gradient over each interval, so that `count_work` sees what that costs."""
+
+    solver: Solver
+
+    def bind(self, equation: Equation, dt: float, work: Work | None = None) -> Step:
+        step = self.solver.bind(equation, dt, work)
+
+        @torch.enable_grad()
+        def step_and_differentiate(t: Tensor, u: Tensor) -> Tensor:
+            end = step(t, u.requires_grad_())
+            torch.autograd.grad(end.square().sum(), [u, *equation.parameters()], allow_unused=True)
+            return end.detach()
+
+        return step_and_differentiate
+
+
+def _work(subject: Subject, batch: int) -> dict[str, dict[str, float]]:
+    """Means per snapshot interval. `backward` is what a gradient adds to the solve, whose steps it reuses."""
+    model, data, intervals = subject.model, subject.test.head(batch), min(subject.steps, WORK_INTERVALS)
     assert isinstance(model, ContinuousModel)
     u = model.initial_state(data.snapshots[:, 0])
-    return asdict(model.solver.count_work(model.equation, model.dt, per_sample(data.start_times.to(u.dtype), u), u))
+    t = per_sample(data.start_times.to(u.dtype), u)
+
+    def measure(solver: Solver) -> dict[str, float]:
+        started = time.perf_counter()
+        work = asdict(solver.count_work(model.equation, model.dt, t, u.clone(), intervals))
+        return {name: total / intervals for name, total in (work | {"seconds": time.perf_counter() - started}).items()}
+
+    forward, both = measure(model.solver), measure(_WithGradient(model.solver))
+    added = {name: both[name] - forward[name] for name in ("physics_evaluations", "network_evaluations", "seconds")}
+    return {"forward": forward, "backward": {"steps": forward["steps"]} | added}
 
 
 DIAGNOSTICS: dict[str, Callable[[Subject], Any]] = {
@@ -53,7 +86,7 @@ DIAGNOSTICS: dict[str, Callable[[Subject], Any]] = {
     "input_sensitivity": _input_sensitivity,
     "latent_spread": lambda s: sensitivity.latent_spread(s.model, s.few, s.steps),
     "long_run": lambda s: statistics.long_run(s.model, s.test.head(32), s.long_run_steps),
-    "work": _work,
+    "work": lambda s: {f"batch_{batch}": _work(s, batch) for batch in WORK_BATCHES},
 }
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from closure.acceleration import Accelerator
-from closure.app import author_weights, build, checks, datasets, diagnostics
+from closure.app import author_weights, build, checks, datasets, diagnostics, tensorboard
 from closure.app.interrupts import deferred_interrupt
 from closure.app.progress import progress_bar
 from closure.app.run_folder import RunFolder
@@ -16,8 +16,9 @@ from closure.app.settings import Settings
 from closure.app.summary import describe_protocol
 from closure.app.trained import load_weights
 from closure.data import Trajectories
-from closure.errors import SetupError, require_positive
+from closure.errors import SetupError
 from closure.evaluation import Scores
+from closure.models import Model
 from closure.training import Trainer
 from closure.training.loop import Progress
 
@@ -32,8 +33,7 @@ class Experiment:
         self.settings = author_weights.without_scaling(settings) if settings["weights"] else settings
         self.will_train = not (settings["weights"] or settings["run"])
         self.model = checks.checked_model(self.settings, self.will_train)
-        diagnostics.check(settings, self.model)
-        require_positive("checkpoint_seconds", settings["checkpoint_seconds"])
+        self.baseline: Model | None
         try:
             self.baseline = build.baseline(settings)
         except SetupError as reason:  # a model without f can use a solver that f itself cannot
@@ -126,10 +126,12 @@ class Experiment:
             deferred_interrupt() as stop,
             progress_bar(f"Training for {trainer.total:,} updates") as report,
             self.accelerator.active(planned_steps, stages[-1].batch_size),
+            tensorboard.event_log(folder.path / "tensorboard", settings["tensorboard"]) as log,
         ):
             last_save = time.monotonic()
             for progress in trainer.steps():
                 report(progress.updates / trainer.total, _note(progress))
+                log(progress.history)
                 if stop.is_set():
                     break
                 if time.monotonic() - last_save >= settings["checkpoint_seconds"]:

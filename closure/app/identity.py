@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
 from closure.app.settings import Settings
@@ -23,3 +24,8 @@ def digest(content: Any) -> str:
     """A short, plain folder name. Integers are read as floats, so that 1 and 1.0 give the same one."""
     canonical = json.dumps(json.loads(json.dumps(content), parse_int=float), sort_keys=True)
     return hashlib.sha256(canonical.encode()).hexdigest()[:12]
+
+
+def plain_name(text: object) -> str:
+    """A user's text as one short folder name."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", str(text))[:48] or "_"

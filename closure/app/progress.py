@@ -9,6 +9,8 @@ from datetime import timedelta
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from closure.app.workers import is_worker
+
 logger = logging.getLogger(__name__)
 SECONDS_BETWEEN_LINES = 10.0
 
@@ -16,7 +18,7 @@ SECONDS_BETWEEN_LINES = 10.0
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[..., None]]:
     """Gives report(fraction done, note="")."""
-    if sys.stdout.isatty():
+    if sys.stdout.isatty() and not is_worker():
         columns = (
             TextColumn(title, markup=False),
             BarColumn(),

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 import closure
-from closure.app.settings import CONFIG_DIR, Settings
+from closure.app import CONFIG_DIR
+from closure.app.settings import Settings, completed
 from closure.errors import SetupError
 from closure.files import replacing, require_format, write_json, write_text
 
@@ -58,7 +59,11 @@ class RunFolder:
             raise SetupError(f"{path} is damaged, or is not the config of a run.") from None
         if not trust_code:
             _refuse_code(path, settings)
-        return settings
+        try:
+            # This also keeps out a hydra section, whose logging and callbacks could run anything.
+            return completed(settings)
+        except SetupError as error:
+            raise SetupError(f"{path} is not the config of a run: {error}") from None
 
     def write_metrics(self, metrics: dict[str, Any]) -> None:
         write_json(self.path / "metrics.json", {"format": FORMAT} | metrics)
@@ -71,8 +76,12 @@ class RunFolder:
         path = self.path / name
         if not path.is_file():
             return None
-        content = json.loads(path.read_bytes())
-        require_format(path, content.get("format"), FORMAT)
+        try:
+            content = json.loads(path.read_bytes())
+            found = content.get("format")
+        except (ValueError, AttributeError):
+            raise SetupError(f"{path} is damaged. Delete it, and repeat the command that wrote it.") from None
+        require_format(path, found, FORMAT)
         return content
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
@@ -106,7 +115,7 @@ class RunFolder:
             content = torch.load(path, "cpu", weights_only=True)
         except Exception:  # a damaged archive or a refused pickle fails in many ways
             raise SetupError(f"{path} is damaged, or holds more than tensors and plain values.") from None
-        require_format(path, content.get("format"), FORMAT)
+        require_format(path, content.get("format") if isinstance(content, dict) else None, FORMAT)
         return content
 
     def write_provenance(self, settings: Settings, device: "torch.device") -> None:

@@ -1,7 +1,10 @@
 """Configs as plain dictionaries: where the shipped ones are, and how objects are made from them."""
 
+import copy
 import difflib
 import inspect
+import pkgutil
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -9,17 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra.utils import get_object
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from closure.app import CONFIG_DIR
 from closure.errors import SetupError
 
 Settings = dict[str, Any]
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel has the configs inside the package; a checkout has them beside it.
-CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 # The keys in these sections are those of the class that their _target_ names, or the user's own.
 OPEN_SECTIONS = ("pde", "network", "data.fine", "data.initial_condition", "training.stages", "layers")
 
@@ -44,11 +44,28 @@ def _root_defaults() -> Settings:
 def _check_keys(settings: Any, known: Settings, prefix: str) -> None:
     if not isinstance(settings, dict):
         raise SetupError(f"{prefix[:-1]} is a section with the keys {', '.join(known)}, not the value {settings!r}.")
+    if absent := [key for key in known if key not in settings]:
+        raise SetupError(f"The setting {prefix}{absent[0]} is missing. Give it a value, or null, and do not delete it.")
     for key, value in settings.items():
         if key not in known:
             raise SetupError(f"There is no setting {prefix}{key}.{suggestion(str(key), known, prefix)}")
         if isinstance(known[key], dict) and f"{prefix}{key}" not in OPEN_SECTIONS:
             _check_keys(value, known[key], f"{prefix}{key}.")
+        elif isinstance(known[key], dict) and not isinstance(value, dict | None if key == "stages" else dict):
+            raise SetupError(f"{prefix}{key} is a section, not the value {value!r}.")
+
+
+def completed(stored: Settings) -> Settings:
+    """A stored run's settings, checked, with the defaults of any that were added since it was made."""
+
+    def merged(defaults: Any, given: Any) -> Any:
+        if not (isinstance(defaults, dict) and isinstance(given, dict)):
+            return given
+        return copy.deepcopy(defaults) | {key: merged(defaults.get(key), value) for key, value in given.items()}
+
+    settings = merged(_root_defaults(), stored)
+    _check_keys(settings, _root_defaults(), "")
+    return settings
 
 
 def known_keys(settings: Settings | None = None, prefix: str = "") -> Iterator[str]:
@@ -95,15 +112,24 @@ def call(name: str, function: Callable[..., Any], options: Settings, **context: 
     except TypeError as error:
         raise SetupError(f"The {name} section does not fit {function.__name__}: {error}.") from None
     with section(name, options):
-        return function(**arguments)
+        try:
+            return function(**arguments)
+        except (TypeError, ValueError) as error:
+            # A user's own class keeps its traceback.
+            if isinstance(error, SetupError) or not function.__module__.startswith("closure."):
+                raise
+            raise SetupError(f"A value in the {name} section has the wrong type: {error}.") from None
 
 
 def instantiate(name: str, spec: Settings, **context: Any) -> Any:
     """The object that the section's `_target_` names, given its other keys."""
     options = dict(spec)
     target = options.pop("_target_", None)
+    # An installed command, unlike python itself, does not look for the user's modules where it is run.
+    if not str(target).startswith("closure.") and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
     try:
-        function = get_object(target)
+        function = pkgutil.resolve_name(str(target))
     except (ImportError, ValueError, AttributeError) as error:
-        raise SetupError(f"{name}._target_={target} cannot be imported: {error.__cause__ or error}") from None
+        raise SetupError(f"{name}._target_={target} cannot be imported: {error}") from None
     return call(name, function, options, **context)

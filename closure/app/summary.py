@@ -1,6 +1,7 @@
 """What a run prints when it ends."""
 
 import math
+import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ def override(key: str, value: object) -> str:
     """key=value, quoted for Hydra's grammar and for the shell, so that it can be pasted."""
     text = str(value)
     if not all(character.isascii() and (character.isalnum() or character in "/._-") for character in text):
-        text = '"' + text.replace('"', '\\"') + '"'
+        text = '"' + re.sub(r'(\\*)("|$)', lambda found: found[1] * 2 + '\\"' * bool(found[2]), text) + '"'
     return shlex.quote(f"{key}={text}")
 
 
@@ -45,10 +46,11 @@ def print_summary(metrics: dict[str, Any], path: Path) -> None:
         table.add_row(
             "published", *(f"{published['value']:{digits}}" * (name == published["metric"]) for name in names)
         )
-    console = Console(highlight=False, markup=False, soft_wrap=True)
+    console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
     console.print(
         f"\n{metrics['name']} ({describe_protocol(metrics)}): {metrics['status']} after {metrics['updates']:,} "
-        f"updates and {metrics['seconds']['total']:.0f} s. Means ± standard error over {test['forecasts']} test forecasts:"
+        f"updates and {metrics['seconds']['total']:.0f} s. "
+        f"Means ± standard error over {test['forecasts']} test forecasts:"
     )
     console.print(table, soft_wrap=False)
     if published["value"] is not None:

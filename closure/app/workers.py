@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from joblib import cpu_count
-
 _busy = threading.Lock()
 _stopping = threading.Event()
 
 
 def cores() -> int:
     """Those that this process may use, within its affinity and its container's quota."""
+    from joblib import cpu_count
+
     return cpu_count()
 
 
@@ -41,10 +41,12 @@ def working(processes: int) -> Iterator[None]:
             raise
 
 
-def stop_workers() -> None:
-    """Asks each worker to save its job and stop."""
-    for child in multiprocessing.active_children():
+def stop_workers() -> bool:
+    """Asks each worker to save its job and stop, and returns whether there are any."""
+    children = multiprocessing.active_children()
+    for child in children:
         child.terminate()
+    return bool(children)
 
 
 @cache

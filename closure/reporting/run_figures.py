@@ -1,18 +1,16 @@
 """The figures of one run."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from torch import Tensor
 
 from closure.evaluation import Evaluation, Scores
-from closure.files import replacing
 from closure.grid import Grid
+from closure.reporting.plots import figure, log_plot, space_time
 
 MODEL_LABELS = {"test": "this model", "baseline": "no network"}
 
@@ -23,36 +21,21 @@ class Figures:
         self.step = dt / (evaluation.lyapunov_time or 1)
         self.time_label = "time / Lyapunov time" if evaluation.lyapunov_time else "time"
 
-    @contextmanager
-    def _figure(
-        self, name: str, rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.0)
-    ) -> Iterator[Any]:
-        figure = Figure(size, layout="constrained")
-        figure.suptitle(self.title, parse_math=False)
-        yield figure.subplots(rows, columns, sharex=rows > 1)
-        self.folder.mkdir(exist_ok=True)
-        with replacing(self.folder / f"{name}.png") as partial:
-            figure.savefig(partial, dpi=110)
+    def _figure(self, name: str, rows: int = 1, **layout: Any) -> AbstractContextManager[Any]:
+        return figure(self.folder / f"{name}.png", self.title, rows, sharex=rows > 1, **layout)
 
     def _times(self, count: int, first: int = 1) -> Any:
         return self.step * np.arange(first, first + count)
 
     def forecast(self, reference: Tensor, prediction: Tensor, scores: Scores, grid: Grid) -> None:
         """The first channel of the first test forecast, along the last axis of space."""
-        truth, forecast = (x.flatten(1, -2)[:, 0].cpu().numpy().T for x in (reference, prediction))
+        truth, forecast = (x.flatten(1, -2)[:, 0].cpu().numpy() for x in (reference, prediction))
         limit = np.abs(truth).max()
-        extent = (self.step / 2, self.step * (truth.shape[1] + 0.5), 0, grid.domain_extent[-1])
+        extent = (self.step / 2, self.step * (len(truth) + 0.5), 0, grid.domain_extent[-1])
         panels = {"reference": truth, "prediction": forecast, "error": forecast - truth}
         with self._figure("forecast", rows=3, size=(8.0, 6.0)) as axes:
             for axis, (label, field) in zip(axes, panels.items(), strict=True):
-                # A small error gets a colour scale of its own.
-                bound = float(np.fmin(limit, np.abs(field).max())) if label == "error" else limit
-                image = axis.imshow(
-                    np.clip(field, -limit, limit), "RdBu_r", aspect="auto", origin="lower", extent=extent,
-                    vmin=-bound, vmax=bound,
-                )  # fmt: skip
-                axis.set(title=label, ylabel="x", facecolor="0.6")
-                axis.figure.colorbar(image, pad=0.01)
+                space_time(axis, label, field, extent, limit)
                 if scores.vpt is not None and label != "reference":
                     vpt = float(scores.vpt[0, 0])
                     axis.axvline(vpt, color="black", label=f"VPT {'≥ ' if scores.censored[0, 0] else ''}{vpt:.2f}")
@@ -65,7 +48,7 @@ class Figures:
             for name, result in scores.items():
                 errors, diverged = result.rmse_by_step().numpy(), int(result.diverged.sum())
                 label = MODEL_LABELS[name] + (f" ({diverged} diverged)" if diverged else "")
-                (line,) = _log_plot(axis, self._times(len(errors)), errors, label=label)
+                (line,) = log_plot(axis, self._times(len(errors)), errors, label=label)
                 if result.vpt is not None:
                     vpt = float(result.vpt.mean())
                     axis.axvline(vpt, color=line.get_color(), linestyle=":", label=f"mean VPT {vpt:.2f}")
@@ -76,7 +59,7 @@ class Figures:
         if not history:
             return
         with self._figure("loss", rows=2, size=(6.4, 5.0)) as (upper, lower):
-            _log_plot(upper, [row["update"] for row in history], [row["loss"] for row in history])
+            log_plot(upper, [row["update"] for row in history], [row["loss"] for row in history])
             upper.set_ylabel("training loss")
             if len({row["unroll"] for row in history}) > 1:
                 right = upper.twinx()
@@ -85,7 +68,7 @@ class Figures:
             metrics = dict.fromkeys(row["metric"] for row in history)
             for metric in metrics:
                 rows = [row for row in history if row["metric"] == metric and row["validation"] is not None]
-                plot = Axes.plot if "vpt" in metrics else _log_plot
+                plot: Any = Axes.plot if "vpt" in metrics else log_plot
                 label = metric if metric == "loss" else metric.upper()
                 plot(
                     lower, [row["update"] for row in rows], [row["validation"] for row in rows], marker=".", label=label
@@ -96,16 +79,16 @@ class Figures:
     def diagnostics(self, found: dict[str, Any]) -> None:
         if norms := found.get("jacobian_growth"):
             with self._figure("jacobian_growth") as axis:
-                _log_plot(axis, self._times(len(norms)), norms)
+                log_plot(axis, self._times(len(norms)), norms)
                 axis.set(xlabel=self.time_label, ylabel="operator norm of du(t) / du(0)")
         if gradients := found.get("gradients"):
             times = self._times(len(gradients["norm"]))
             with self._figure("gradients", rows=3, size=(6.4, 7.0)) as (adjoint, norm, correlation):
-                _log_plot(adjoint, times, gradients["adjoint_state"], label="y, for the state")
-                _log_plot(adjoint, times, gradients["adjoint_parameters"], label="z, for the parameters")
+                log_plot(adjoint, times, gradients["adjoint_state"], label="y, for the state")
+                log_plot(adjoint, times, gradients["adjoint_parameters"], label="z, for the parameters")
                 adjoint.set_ylabel("norm of the adjoint")
                 adjoint.legend()
-                _log_plot(norm, times, gradients["norm"])
+                log_plot(norm, times, gradients["norm"])
                 norm.set_ylabel("norm of one step's gradient")
                 correlation.plot(times, gradients["correlation"])
                 correlation.set(xlabel=self.time_label, ylabel="its cosine with the total")
@@ -113,15 +96,15 @@ class Figures:
             count = len(spread["hidden"])
             times = self._times(count, self.evaluation.steps - count + 1)
             with self._figure("latent_spread") as axis:
-                _log_plot(axis, times, spread["observed"], label="observed state")
-                _log_plot(axis, times, spread["hidden"], label="latent state")
+                log_plot(axis, times, spread["observed"], label="observed state")
+                log_plot(axis, times, spread["hidden"], label="latent state")
                 axis.set(xlabel=f"{self.time_label} since the warm-up", ylabel="deviation among initial latent states")
                 axis.legend()
         if run := found.get("long_run"):
             with self._figure("long_run", columns=3, size=(11.0, 3.6)) as (spectrum, distribution, drift):
                 for name in ("reference", "model"):
                     energies, shares = run["spectrum"][name], run["distribution"][name]
-                    _log_plot(spectrum, range(1, len(energies)), energies[1:], label=name)
+                    log_plot(spectrum, range(1, len(energies)), energies[1:], label=name)
                     distribution.stairs(
                         np.nan_to_num(shares), np.linspace(*run["distribution"]["range"], len(shares) + 1)
                     )
@@ -130,13 +113,3 @@ class Figures:
                 distribution.set(xlabel="u", ylabel="share of values")
                 drift.plot(self._times(len(run["momentum_drift"])), run["momentum_drift"])
                 drift.set(xlabel=self.time_label, ylabel="largest change of the mean of u")
-
-
-def _log_plot(axis: Axes, x: Any, y: Any, **style: Any) -> Any:
-    """Values that a logarithmic axis cannot show, such as those of a blow-up, become gaps."""
-    values = np.array(y, float)
-    values[~((values > 0) & (values < 1e30))] = np.nan
-    if np.isfinite(values).any():
-        axis.set_yscale("log")
-    axis.grid(alpha=0.3)
-    return axis.plot(x, values, **style)

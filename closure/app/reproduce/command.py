@@ -6,9 +6,10 @@ from datetime import timedelta
 
 from closure.app import checks
 from closure.app.experiment import Experiment
-from closure.app.reproduce import cost, schedule
+from closure.app.reproduce import cost, figures, output, schedule
 from closure.app.reproduce.plan import Job, Plan, blaming
 from closure.app.reproduce.request import Request
+from closure.app.reproduce.results import Results
 
 
 def reproduce(request: Request) -> bool:
@@ -17,6 +18,8 @@ def reproduce(request: Request) -> bool:
     logging.getLogger("closure").setLevel(logging.INFO)
     checks.require_writable(request.output, "output")
     plan = Plan(request)
+    for table in plan.tables:
+        figures.check(table)
     pending = [] if request.report_only else [job for job in plan.jobs if not job.has_ended]
     for job in pending:
         with blaming(job.label):
@@ -34,6 +37,9 @@ def reproduce(request: Request) -> bool:
     if request.dry_run:
         return True
     schedule.run_all(pending, request.jobs)
+    for table in plan.tables:
+        output.write_table(Results(plan, table))
+    output.write_report(request.output)
     return not any(job.error for job in plan.jobs)
 
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from hydra import compose, initialize_config_dir
 
-from closure.app import author_weights
+from closure.app import CONFIG_DIR, author_weights
 from closure.app.arguments import USER_ERRORS, explain
 from closure.app.identity import digest, identity
 from closure.app.reproduce.request import Request
 from closure.app.reproduce.tables import Library, Recipe, Table, listed
 from closure.app.run_folder import RunFolder
-from closure.app.settings import CONFIG_DIR, Settings, resolve
+from closure.app.settings import Settings, resolve
 from closure.errors import SetupError
 
 NO_WEIGHTS = "no published weights"

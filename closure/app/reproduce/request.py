@@ -5,9 +5,10 @@ from pathlib import Path
 
 import yaml
 
+from closure.app import CONFIG_DIR
 from closure.app.arguments import parse
+from closure.app.identity import INCIDENTAL_KEYS
 from closure.app.reproduce.tables import listed, shipped_tables
-from closure.app.settings import CONFIG_DIR
 from closure.app.workers import cores
 from closure.errors import SetupError, require_choice, require_count
 
@@ -29,6 +30,11 @@ class Request:
     @property
     def mode(self) -> str:
         return "weights" if self.weights else self.protocol
+
+    @property
+    def changes(self) -> list[str]:
+        """The overrides that bear on the results."""
+        return [argument.text for argument in parse(self.overrides) if argument.key not in INCIDENTAL_KEYS]
 
 
 def read(arguments: list[str]) -> Request:

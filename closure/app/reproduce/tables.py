@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
-from closure.app.settings import CONFIG_DIR, suggestion
+from closure.app import CONFIG_DIR
+from closure.app.settings import suggestion
 from closure.errors import SetupError, require_choice
 
 MODES = ("fast", "thesis", "weights")

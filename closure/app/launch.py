@@ -1,0 +1,100 @@
+"""Starts a command under Hydra, as one run or as a sweep."""
+
+import os
+import secrets
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+
+from closure.app import CONFIG_DIR, commands, sweeps
+from closure.app.arguments import USER_ERRORS, Argument, parse
+from closure.app.identity import INCIDENTAL_KEYS, plain_name
+from closure.app.interrupts import handling_interrupts
+from closure.app.run_folder import RunFolder
+from closure.errors import SetupError
+
+SWAPPABLE_GROUPS = ("solver", "gradient")
+
+
+def launch(command: Callable[[DictConfig], None], arguments: list[str]) -> bool:
+    """Returns whether every job ended."""
+    given = parse(argument for argument in arguments if "=" in argument and not argument.startswith("-"))
+    config_name, sweep_name = _base_config(given), sweeps.default_folder(given)
+    OmegaConf.register_new_resolver("unique", lambda: secrets.token_hex(2), use_cache=True, replace=True)
+    OmegaConf.register_new_resolver("plain", plain_name, replace=True)
+    OmegaConf.register_new_resolver("sweep_name", lambda: sweep_name, replace=True)
+    # Hydra then raises errors instead of printing them in its own way.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    # Its parser wants the overrides in one stretch, so that a flag between them would be refused.
+    sweeping = [argument for argument in arguments if argument in ("-m", "--multirun")]
+    sys.argv = [f"closure {command.__name__}", *sweeping, *(a for a in arguments if a not in sweeping)]
+    Folders.sweep, Folders.sweep_name = None, sweep_name
+    try:
+        with handling_interrupts(_interrupt):
+            hydra.main(str(CONFIG_DIR), config_name, version_base="1.3")(command)()
+    except USER_ERRORS:
+        raise
+    except Exception as error:
+        if not Folders.sweep or command is commands.generate:
+            raise
+        # Jobs keep their errors to themselves, so this is a worker that was killed or a queue that refused.
+        reason = str(error).strip().split("\n")[0]
+        raise SetupError(f"The launcher stopped: {reason} Repeat the command to go on in {Folders.sweep}.") from None
+    if not Folders.sweep or command is commands.generate:
+        return True
+    from closure.app.sweep_summary import summarise
+
+    return summarise(Folders.sweep)
+
+
+def _interrupt(*_: Any) -> None:
+    if Folders.sweep:
+        sweeps.stop_jobs(Folders.sweep)
+        print(f"Interrupted. Repeat the command to go on in {Folders.sweep}.", file=sys.stderr)
+    raise KeyboardInterrupt
+
+
+def _base_config(given: list[Argument]) -> str:
+    """With resume= or run=, that run's settings are what the command line overrides."""
+    values = {argument.key: argument.value for argument in given}
+    stored = values.get("resume") or values.get("run")
+    if not stored:
+        return "config"
+    if isinstance(stored, list):
+        raise SetupError("resume= and run= take one folder. To continue a sweep, repeat its command.")
+    if values.get("resume") and (extra := set(values) - set(INCIDENTAL_KEYS)):
+        raise SetupError(f"resume= continues a run with its own settings, so leave out {', '.join(sorted(extra))}.")
+    if "experiment" in values:
+        raise SetupError("run= brings its own settings, so leave out +experiment.")
+    settings = RunFolder(str(stored)).settings(values.get("trust_code") is True) | {"trust_code": False}
+    groups = [{group: None} for group in SWAPPABLE_GROUPS]
+    defaults = ["launch", "_self_", *groups, {"override hydra/job_logging": "stdout"}]
+    # Hydra insists on making a folder, so a resumed run gives it one that exists.
+    folder = {"hydra": {"run": {"dir": "${resume}"}}} if values.get("resume") else {}
+    ConfigStore.instance().store("stored", {"defaults": defaults, **settings, **folder})
+    return "stored"
+
+
+class Folders(Callback):
+    """Hydra makes its own instance of this, so what it learns is kept in the class."""
+
+    sweep: ClassVar[Path | None] = None
+    sweep_name: ClassVar[str] = ""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        Folders.sweep = Path(config.hydra.sweep.dir)
+        with suppress(OSError, SetupError):  # Hydra would only warn; it meets the same fault next, and stops
+            sweeps.begin(Folders.sweep, Folders.sweep_name)
+
+    def on_job_end(self, config: DictConfig, job_return: Any, **_: Any) -> None:
+        """Hydra makes a job's folder before it starts, also for a job that is refused or writes nothing."""
+        with suppress(OSError):
+            if (path := Path(config.hydra.runtime.output_dir)) != Path.cwd():
+                path.rmdir()

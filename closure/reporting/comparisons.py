@@ -1,0 +1,82 @@
+"""Figures that set several fields or runs side by side."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from closure.reporting.estimates import Estimate
+from closure.reporting.plots import figure, literal, log_plot, space_time
+
+LEGEND_LIMIT = 12
+# The swept keys' values, the metric's name, and its estimate.
+SweepPoint = tuple[dict[str, str], str, Estimate]
+
+
+def fields(path: Path, panels: dict[str, Any], duration: float, length: float) -> None:
+    """Each panel is (time, space)."""
+    columns = 2 if len(panels) == 4 else 1
+    with figure(path, "", len(panels) // columns, columns, (9.0, 5.4), sharex=True, squeeze=False) as axes:
+        for axis, (title, field) in zip(axes.flat, panels.items(), strict=True):
+            space_time(axis, title, field, (0, duration, 0, length))
+        for axis in axes[-1]:
+            axis.set_xlabel("time")
+
+
+def curves(path: Path, lines: dict[str, tuple[Any, Any]], x_label: str, y_label: str, points: bool = False) -> None:
+    """With `points`, a few marked values on a logarithmic axis."""
+    with figure(path) as axis:
+        for label, (x, y) in lines.items():
+            if points:
+                log_plot(axis, x, y, marker="o", label=literal(label))
+            else:
+                axis.plot(x, np.array(y, float), label=literal(label))
+        axis.set(xlabel=x_label, ylabel=y_label)
+        axis.grid(alpha=0.3)
+        axis.legend()
+
+
+def columns(path: Path, labels: list[str], series: dict[str, tuple[list[Estimate], Any]], x_label: str) -> None:
+    """Each series is a table's column: our estimates and the published values, against the rows' `labels`."""
+    with figure(path, size=(7.5, 4.2)) as axis:
+        x = range(len(labels))
+        for index, (name, (ours, published)) in enumerate(series.items()):
+            _error_bars(axis, x, ours, color=f"C{index}", label=literal(name))
+            axis.plot(x, np.array(published, float), f"C{index}x:", label="published")
+        axis.set_xticks(x, [literal(label) for label in labels])
+        axis.set(xlabel=literal(x_label))
+        axis.figure.legend(loc="outside right center")
+
+
+def sweep(path: Path, title: str, keys: list[str], points: list[SweepPoint]) -> None:
+    """A panel for each swept key and metric. Lines join the jobs that differ in that key alone."""
+    metrics = list(dict.fromkeys(metric for _, metric, _ in points))
+    size = (max(6.4, 4.6 * len(keys)), 3.8 * len(metrics))
+    with figure(path, title, len(metrics), len(keys), size, squeeze=False, sharey="row") as axes:
+        for row, metric in zip(axes, metrics, strict=True):
+            for axis, key in zip(row, keys, strict=True):
+                _sweep_panel(axis, key, [point for point in points if point[1] == metric])
+            row[0].set_ylabel(f"test {metric.upper()} ± standard error")
+
+
+def _sweep_panel(axis: Any, key: str, points: list[SweepPoint]) -> None:
+    values = list(dict.fromkeys(point[0].get(key, "") for point in points))
+    lines: dict[str, list[tuple[int, Estimate]]] = {}
+    for settings, _, estimate in points:
+        others = ", ".join(f"{other}={value}" for other, value in settings.items() if other != key)
+        lines.setdefault(others, []).append((values.index(settings.get(key, "")), estimate))
+    for others, line in lines.items():
+        _error_bars(axis, [x for x, _ in line], [estimate for _, estimate in line], label=literal(others[:60]))
+    axis.set_xticks(range(len(values)), [literal(value[-24:]) for value in values])
+    if sum(map(len, values)) > 40:
+        axis.tick_params("x", labelrotation=45)
+    axis.set_xlabel(literal(key))
+    if any(lines) and len(lines) <= LEGEND_LIMIT:
+        axis.legend(fontsize="small")
+
+
+def _error_bars(axis: Any, x: Sequence[int], estimates: list[Estimate], **style: Any) -> None:
+    errors = np.nan_to_num([estimate.stderr for estimate in estimates])
+    axis.errorbar(x, [estimate.value for estimate in estimates], errors, marker="o", capsize=3, **style)
+    axis.grid(alpha=0.3)
