@@ -12,12 +12,11 @@ def _neighbour(u: Array, offset: int) -> Array:
 
 
 def burgers(case: Case, u: Array) -> Array:
-    """Jameson's scheme, with the viscous term folded into the flux."""
+    """Jameson's scheme in factored form, with the viscous term folded into the flux."""
     dx = case.domain_extent / case.cells
     right = _neighbour(u, 1)
     jump = right - u
-    diffusivity = jnp.abs(u + right) / 4 - jump / 12 + BURGERS_VISCOSITY / dx
-    flux = (u * u + u * right + right * right) / 6 - diffusivity * jump
+    flux = (jnp.abs(u + right) - jump) ** 2 / 8 - BURGERS_VISCOSITY / dx * jump
     return (_neighbour(flux, -1) - flux) / dx
 
 

@@ -3,17 +3,17 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils import _pytree as pytree
 
 from closure.acceleration.arithmetic import Complex, Real, as_complex, as_number, shape_of
 from closure.acceleration.fourier import Fourier
 from closure.acceleration.instructions import Op
 from closure.acceleration.tape import Shared, Unsupported, Value
+from closure.acceleration.tracing import substitute
 
 aten = torch.ops.aten
 # Running one of these on tensors of addresses gives the addresses of its result.
@@ -31,24 +31,25 @@ DECOMPOSED = [
 ]  # fmt: skip
 
 
-def is_symbolic(x: Any) -> bool:
-    return isinstance(x, Value | Shared | Complex)
+Operand = Value | Shared | Complex | Tensor
 
 
 class Lowering(Fourier):
     def lower(self, target: Any, args: Sequence[Any], kwargs: dict[str, Any], example: Any) -> Any:
         """`example` describes the result: a tensor of its shape and dtype, or a list of them."""
-        if target is operator.getitem or not pytree.tree_any(is_symbolic, (args, kwargs), is_leaf=is_symbolic):
+        operands: list[Any] = []
+        substitute((args, tuple(kwargs.values())), Operand, operands.append)
+        if target is operator.getitem or all(isinstance(x, Tensor) for x in operands):
             return target(*args, **kwargs)
         name = target.overloadpacket.__name__
         if name in FILLS or name in ("full_like", "new_full"):
             return torch.full(example.shape, FILLS.get(name, args[-1]), dtype=example.dtype)
         if name in MOVES:
-            return self._rearranged(aten.reshape if name.endswith("view") else target, args, kwargs)
-        if isinstance(example, Tensor) and _is_index(example) and example.dtype != torch.bool:
+            return self._rearranged(aten.reshape if name.endswith("view") else target, args, kwargs, operands)
+        if _is_index(example) and example.dtype != torch.bool:
             raise Unsupported(f"{target} with an integer result")
         is_complex = any(isinstance(x, Complex) for x in args) or getattr(example, "is_complex", bool)()
-        rule = (self._complex_rules() if is_complex else self._real_rules()).get(name)
+        rule = (self._complex_rules if is_complex else self._real_rules).get(name)
         if rule is None:
             raise Unsupported(str(target))
         result = rule(*args, **{key: value for key, value in kwargs.items() if value is not None})
@@ -64,6 +65,7 @@ class Lowering(Fourier):
             return self.value(value, example.shape)
         return torch.as_tensor(x, dtype=example.dtype.to_real()).expand(example.shape)
 
+    @cached_property
     def _real_rules(self) -> dict[str, Callable[..., Any]]:
         less, less_equal = partial(self.compare, Op.LESS), partial(self.compare, Op.LESS_EQUAL)
         tanh = partial(self.function, Op.TANH)
@@ -78,6 +80,8 @@ class Lowering(Fourier):
             "reciprocal": lambda x: self.divide(1.0, x),
             "pow": self._power,
             "sigmoid": lambda x: self.add(0.5, tanh(self.scaled(x, 0.5)), 0.5),
+            "expm1": lambda x: self.add(self.function(Op.EXP, x), -1.0),
+            "log1p": lambda x: self.function(Op.LOG, self.add(x, 1.0)),
             "lt": less,
             "le": less_equal,
             "gt": lambda x, y: less(y, x),
@@ -99,6 +103,7 @@ class Lowering(Fourier):
             "addmm": lambda bias, x, y: self.add(self._matrix_product(x, y), bias),
         }
 
+    @cached_property
     def _complex_rules(self) -> dict[str, Callable[..., Any]]:
         def binary(rule: Callable[..., Complex]) -> Callable[..., Complex]:
             return lambda x, y, *rest, **options: rule(as_complex(x), as_complex(y), *rest, **options)
@@ -116,16 +121,12 @@ class Lowering(Fourier):
             "_fft_c2r": self._irfft,
         }
 
-    def _rearranged(self, target: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        leaves, structure = pytree.tree_flatten((args, kwargs), is_leaf=is_symbolic)
-        is_data = [is_symbolic(x) or (isinstance(x, Tensor) and not _is_index(x)) for x in leaves]
-        data = [x for x, flag in zip(leaves, is_data, strict=True) if flag]
+    def _rearranged(self, target: Any, args: Sequence[Any], kwargs: dict[str, Any], operands: list[Any]) -> Any:
+        data = [x for x in operands if not _is_index(x)]
 
         def move(*parts: Tensor) -> Any:
             remaining = iter(parts)
-            filled = [next(remaining) if flag else x for x, flag in zip(leaves, is_data, strict=True)]
-            moved_args, moved_kwargs = pytree.tree_unflatten(filled, structure)
-            return target(*moved_args, **moved_kwargs)
+            return target(*substitute(args, Operand, lambda x: x if _is_index(x) else next(remaining)), **kwargs)
 
         def apply(parts: Sequence[Real]) -> Any:
             result = self.rearrange(move, *parts)
@@ -194,8 +195,8 @@ class Lowering(Fourier):
         return self.scaled(self.rearrange(torch.t, x), (1, 1 / math.sqrt(n), 1 / n)[normalisation])
 
 
-def _is_index(x: Tensor) -> bool:
-    return not (x.is_floating_point() or x.is_complex())
+def _is_index(x: Any) -> bool:
+    return isinstance(x, Tensor) and not (x.is_floating_point() or x.is_complex())
 
 
 def _as_columns(addresses: Tensor) -> Tensor:

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from closure.acceleration.assembly import Assembly, Binary
-from closure.acceleration.kernels.driver import run
+from closure.acceleration.kernels.driver import CACHE_LINE, run
 from closure.acceleration.kernels.vectors import REGISTER_BITS, SLACK
 from closure.acceleration.recording import Recording
 from closure.loops import Tensors
 
-# What one group of samples touches in a step should fit in a core's second-level cache.
-CACHE_BYTES = 512 * 1024
+# What one group of samples touches in a step should stay in cache.
+CACHE_BYTES = 2 * 1024**2
 # Past this much, the backward pass recomputes each step instead of reading stored intermediates.
 STORAGE_BYTES = 256 * 1024**2
 
@@ -26,9 +26,10 @@ class Program:
     def __init__(self, recording: Recording, dtype: torch.dtype, backward: bool, input_cotangents: bool) -> None:
         self.recording, self.backward, self.input_cotangents = recording, backward, input_cotangents
         self._assembly = Assembly(recording, backward, input_cotangents)
-        self._constants = torch.cat([torch.empty(0), *recording.tape.constants]).to(dtype)
+        self._constants = torch.cat([torch.empty(0), *recording.tape.constants]).to(dtype).numpy()
+        self.dtype = self._constants.dtype
         self._binaries: dict[int, Binary] = {}
-        self._spare_storage = self._constants.new_empty(0)
+        self._spare_storage = np.empty(0, self.dtype)
 
     def is_current(self) -> bool:
         return all(tensor._version == version for tensor, version in self.recording.constants)
@@ -52,19 +53,19 @@ class Program:
         lanes = math.ceil(batch / (2 * math.ceil(batch / (2 * most))))
         if lanes not in self._binaries:
             binary = self._assembly.encode(lanes)
-            self._binaries[lanes] = binary._replace(scalars=binary.scalars.astype(self._constants.numpy().dtype))
+            self._binaries[lanes] = binary._replace(scalars=binary.scalars.astype(self.dtype))
         return self._binaries[lanes]
 
-    def pack_shared(self, values: Tensors) -> Tensor:
-        return torch.cat([*(value.reshape(-1) for value in values), self._constants])
+    def pack_shared(self, values: Tensors) -> NDArray[Any]:
+        return np.concatenate([*[value.numpy(force=True) for value in values], self._constants], None)
 
-    def lend_storage(self, count: int, borrower: object) -> Tensor:
+    def lend_storage(self, count: int, borrower: object) -> NDArray[Any]:
         """Memory for frames. Fresh pages cost more than the step that fills them, so it is used again."""
-        storage, self._spare_storage = self._spare_storage, self._constants.new_empty(0)
-        if len(storage) < count + SLACK:
-            storage = storage.new_empty(count + SLACK)
+        storage, self._spare_storage = self._spare_storage, np.empty(0, self.dtype)
+        if len(storage) < count + CACHE_LINE + SLACK:
+            storage = np.empty(count + CACHE_LINE + SLACK, self.dtype)
         weakref.finalize(borrower, setattr, self, "_spare_storage", storage)
-        return storage[:count]
+        return storage[-storage.ctypes.data % CACHE_LINE // storage.itemsize :][:count]
 
 
 class _Pass:
@@ -77,9 +78,9 @@ class _Pass:
         self.input_shapes = [x.shape[2:] for x in inputs]
         self.shared_shapes = [x.shape for x in shared]
         self.batch, self.steps = inputs[0].shape[:2]
-        self.dtype = program.pack_shared(()).numpy().dtype
+        self.dtype = program.dtype
         self.carry, self.inputs = self._pack(carry, 1), self._pack(inputs, self.steps)
-        self.shared = program.pack_shared(shared).detach().numpy()
+        self.shared = program.pack_shared(shared)
         self.binary = program.binary(self.batch)
         lanes, frame_size = int(self.binary.layout[0]), self.binary.frame_size
         self.groups = math.ceil(self.batch / lanes)
@@ -89,7 +90,7 @@ class _Pass:
         if recompute or count * self.dtype.itemsize > STORAGE_BYTES:
             self.frames = np.empty((self.groups, 0, frame_size), self.dtype)
         else:
-            self.frames = program.lend_storage(count, self).numpy().reshape(self.groups, self.steps, frame_size)
+            self.frames = program.lend_storage(count, self).reshape(self.groups, self.steps, frame_size)
 
     def forward(self) -> Tensors:
         output_shapes = self.program.recording.output_shapes
@@ -124,7 +125,7 @@ class _Pass:
         return np.empty((self.batch, steps, sum(shape.numel() for shape in shapes)), self.dtype)
 
     def _pack(self, tensors: Tensors, steps: int) -> NDArray[Any]:
-        arrays = [x.detach().numpy().reshape(self.batch, steps, -1) for x in tensors]
+        arrays = [x.numpy(force=True).reshape(self.batch, steps, -1) for x in tensors]
         return np.ascontiguousarray(np.concatenate(arrays, 2)) if arrays else self._empty(steps, [])
 
 

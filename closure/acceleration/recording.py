@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, fx
+from torch import Tensor
 
 from closure.acceleration.instructions import Addresses
 from closure.acceleration.lowering import DECOMPOSED, Lowering
 from closure.acceleration.tape import Shared, Tape, Transfer, Unsupported, Value, flat
+from closure.acceleration.tracing import Kind, Node, ancestors, trace
 from closure.loops import Body, NotRecordable, Tensors, plain_scan, scanning_with
 
 # An inner scan up to this long is written out in the recording. A longer one is accelerated on its own.
@@ -45,92 +47,57 @@ def inlined_scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool) 
 
 def record(body: Body, carry: Tensors, inputs: Tensors) -> Recording:
     """`carry` and `inputs` are one step's. Raises `NotRecordable` or `Unsupported`."""
+    carried = len(carry)
     examples = [x[:1].detach().clone(memory_format=torch.contiguous_format) for x in (*carry, *inputs)]
-    module = _trace(body, examples, len(carry))
-    nodes = list(module.graph.nodes)
-    attributes = {node: getattr(module, node.target) for node in nodes if node.op == "get_attr"}
-    varying = _downstream(nodes, [node for node in nodes if node.op == "placeholder"])
-    trained = _downstream(nodes, [node for node, x in attributes.items() if x.requires_grad]) - varying
-    boundary = [node for node in nodes if node in trained and not varying.isdisjoint(node.users)]
-    shared_values = _evaluator(nodes, boundary, attributes)
-
-    values: dict[fx.Node, Any] = dict(attributes)
-    count = 0
-    for node, tensor in zip(boundary, shared_values(), strict=True):
-        if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
-            raise Unsupported("parameters that are not real")
-        values[node] = Shared(count + torch.arange(tensor.numel()).view(tensor.shape), tensor.requires_grad)
-        count += tensor.numel()
-    lowering = Lowering(Tape(count))
-    carry_port, carry_values = _input_port(lowering.tape, examples[: len(carry)])
-    input_port, input_values = _input_port(lowering.tape, examples[len(carry) :])
-    values.update(zip(nodes, carry_values + input_values, strict=False))
-    for node in nodes:
-        if node.op == "call_function" and node not in trained:
-            if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
-                raise Unsupported("random numbers")
-            args, kwargs = fx.map_arg((node.args, node.kwargs), values.__getitem__)
-            try:
-                values[node] = lowering.lower(node.target, args, kwargs, node.meta.get("val"))
-            except TypeError as error:
-                raise Unsupported(f"this form of {node.target}") from error
-    results = [lowering.stored(values[node]) for node in nodes[-1].args[0]]
-    result_port = _output_port(lowering.tape, results[: len(carry)])
-    output_port = _output_port(lowering.tape, results[len(carry) :])
-    return Recording(
-        lowering.tape,
-        Ports(carry_port, input_port, result_port, output_port),
-        [value.addresses.shape[1:] for value in results[len(carry) :]],
-        shared_values,
-        [(x, x._version) for x in attributes.values() if not x.requires_grad],
-    )
-
-
-def _trace(body: Body, examples: list[Tensor], carried: int) -> fx.GraphModule:
-    from torch._decomp import get_decompositions
-    from torch.fx.experimental.proxy_tensor import make_fx
 
     def flat_body(*tensors: Tensor) -> list[Tensor]:
         result, outputs = body(tensors[:carried], tensors[carried:])
         return [*result, *outputs]
 
     with scanning_with(inlined_scan, recording=True):
-        flat_body(*examples)  # fills the caches of coefficients, which then enter the graph as constants
+        flat_body(*examples)  # fills the caches of coefficients, which are then plain constants
+        nodes, results = trace(flat_body, examples, DECOMPOSED)
+    steps = [node for node in nodes[len(examples) :] if node.kind == Kind.PER_SAMPLE]
+    used = {*results, *(parent for node in steps for parent in node.parents)}
+    boundary = [node for node in nodes if node.kind == Kind.TRAINED and node in used]
+    shared_values = partial(_evaluate, ancestors(nodes, boundary), boundary)
+
+    values: dict[Node, Any] = {node: node.example for node in nodes if node.kind == Kind.CONSTANT}
+    count = 0
+    for node, tensor in zip(boundary, shared_values(), strict=True):
+        if tensor.dtype != examples[0].dtype:
+            raise Unsupported("parameters of another dtype than the state")
+        values[node] = Shared(count + torch.arange(tensor.numel()).view(tensor.shape), tensor.requires_grad)
+        count += tensor.numel()
+    lowering = Lowering(Tape(count))
+    carry_port, carry_values = _input_port(lowering.tape, examples[:carried])
+    input_port, input_values = _input_port(lowering.tape, examples[carried:])
+    values.update(zip(nodes, carry_values + input_values, strict=False))
+    for node in steps:
         try:
-            module = make_fx(flat_body, get_decompositions(DECOMPOSED))(*examples)
-        except RuntimeError as error:
-            raise Unsupported("control flow that depends on the state") from error
-    if any(node.op == "call_function" and node.is_impure(impure_random=False) for node in module.graph.nodes):
-        module = make_fx(torch.func.functionalize(module))(*examples)
-    module.graph.eliminate_dead_code()
-    return module
+            values[node] = lowering.lower(node.function, *node.arguments(values.__getitem__), node.example)
+        except TypeError as error:
+            raise Unsupported(f"this form of {node.function}") from error
+    stored = [lowering.stored(values[node]) for node in results]
+    result_port, output_port = (_output_port(lowering.tape, part) for part in (stored[:carried], stored[carried:]))
+    return Recording(
+        lowering.tape,
+        Ports(carry_port, input_port, result_port, output_port),
+        [value.addresses.shape[1:] for value in stored[carried:]],
+        shared_values,
+        [(node.example, node.example._version) for node in nodes if node.kind == Kind.CONSTANT and not node.function],
+    )
 
 
-def _downstream(nodes: list[fx.Node], sources: list[fx.Node]) -> set[fx.Node]:
-    reached = set(sources)
+def _evaluate(nodes: list[Node], wanted: list[Node]) -> list[Tensor]:
+    values: dict[Node, Any] = {}
     for node in nodes:
-        if node.op == "output" or not reached.isdisjoint(node.all_input_nodes):
-            reached.add(node)
-    return reached
-
-
-def _evaluator(
-    nodes: list[fx.Node], wanted: list[fx.Node], attributes: dict[fx.Node, Tensor]
-) -> Callable[[], list[Tensor]]:
-    needed = set(wanted)
-    for node in reversed(nodes):
-        if node in needed:
-            needed.update(node.all_input_nodes)
-    steps = [node for node in nodes if node in needed and node not in attributes]
-
-    def evaluate() -> list[Tensor]:
-        values: dict[fx.Node, Any] = dict(attributes)
-        for node in steps:
-            args, kwargs = fx.map_arg((node.args, node.kwargs), values.__getitem__)
-            values[node] = node.target(*args, **kwargs)  # type: ignore[operator]
-        return [values[node] for node in wanted]
-
-    return evaluate
+        if node.function:
+            args, kwargs = node.arguments(values.__getitem__)
+            values[node] = node.function(*args, **kwargs)
+        else:
+            values[node] = node.example
+    return [values[node] for node in wanted]
 
 
 def _input_port(tape: Tape, examples: list[Tensor]) -> tuple[Addresses, list[Value]]:

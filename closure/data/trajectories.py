@@ -35,6 +35,7 @@ class Trajectories:
 
     def take(self, trajectories: Tensor, starts: Tensor, length: int) -> "Trajectories":
         """Window i is `length` snapshots of trajectories[i] from snapshot starts[i]."""
+        trajectories, starts = (x.to(self.snapshots.device, non_blocking=True) for x in (trajectories, starts))
         index = (trajectories[:, None], starts[:, None] + torch.arange(length, device=starts.device))
         start_times = self.start_times[trajectories] + starts.to(self.start_times.dtype) * self.dt
         derivatives = None if self.derivatives is None else self.derivatives[index]
@@ -44,9 +45,8 @@ class Trajectories:
         """The arguments of `take` for a window every `stride` snapshots, trajectory by trajectory."""
         if length > self.length:
             raise SetupError(f"A window of {length} snapshots is longer than the data, which has {self.length}.")
-        device = self.snapshots.device
-        starts = torch.arange(0, self.length - length + 1, stride, device=device)
-        return torch.arange(len(self), device=device).repeat_interleave(len(starts)), starts.repeat(len(self))
+        starts = torch.arange(0, self.length - length + 1, stride)
+        return torch.arange(len(self)).repeat_interleave(len(starts)), starts.repeat(len(self))
 
     def windows(self, length: int, stride: int) -> "Trajectories":
         return self.take(*self.window_starts(length, stride), length)

@@ -72,10 +72,21 @@ class _Linearised(Equation):
         self.frozen = {name: value.detach() for name, value in named} if freeze_parameters else {}
 
     def _term(self, name: str, elapsed: PerSample, delta: State) -> State:
-        arguments = (name, self.path.start_time + elapsed, self.path(elapsed) + delta)
-        if self.frozen:
-            return _derivative_only(torch.func.functional_call(self.terms, self.frozen, arguments))
-        return _derivative_only(self.terms(*arguments))
+        def evaluate(u: State) -> State:
+            arguments = (name, self.path.start_time + elapsed, u)
+            if self.frozen:
+                return torch.func.functional_call(self.terms, self.frozen, arguments)
+            return self.terms(*arguments)
+
+        point = self.path(elapsed)
+        value = evaluate(point + delta)
+        if torch.autograd.forward_ad.unpack_dual(elapsed).tangent is None:
+            return _derivative_only(value)
+        # Rodas4P differentiates in time, and that derivative must be zero in value too. Unlike detach,
+        # no_grad keeps forward-mode derivatives, so they cancel.
+        with torch.no_grad():
+            on_path = evaluate(point)
+        return value - on_path
 
     def explicit(self, t: PerSample, u: State) -> State:
         return self._term("explicit", t, u)

@@ -34,7 +34,7 @@ class AdaptiveSolver(SchemeSolver):
         if not scheme.has_error_estimate:
             raise SetupError(
                 f"{scheme.name} has no error estimate to choose steps by. "
-                "Use fixed steps, or Tsit5, Vern7, KenCarp47 or Rodas4P."
+                "Set solver.adaptive=false, or use solver=tsit5, vern7, kencarp47 or rodas4p."
             )
         require_positive("rtol", rtol)
         require_positive("atol", atol)
@@ -48,7 +48,7 @@ class AdaptiveSolver(SchemeSolver):
         if unstable.any() or longest * self.max_steps < dt:
             raise SetupError(
                 f"{self.scheme.name} needs more than {self.max_steps} steps per snapshot here. Raise "
-                "solver.max_steps or solver.step, or use a solver for stiff equations such as solver=etdrk4."
+                "solver.max_steps or solver.step, or use a solver for stiff equations such as solver=kencarp47."
             )
         return _AdaptiveSteps(self, equation, dt, longest, work)
 
@@ -67,7 +67,7 @@ class _AdaptiveSteps:
             end, sizes, unfinished = self._search(t, u.detach())
         if torch.is_grad_enabled():
             # Replaying the accepted steps keeps rejected ones, which may overflow, out of the gradient.
-            (end, _), _ = scan(self._replay, (u, t), (_accepted_first(sizes),))
+            (end, _), _ = scan(self._replay, (u, t), (_accepted_first(sizes.detach()),))
         return end if unfinished is None else end + torch.where(unfinished, torch.nan, 0.0)
 
     def _search(self, t: PerSample, u: State) -> tuple[State, Tensor, Tensor | None]:

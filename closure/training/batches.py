@@ -25,7 +25,7 @@ class Batches:
         self.data = labelled(stage, data).head(snapshots=stage.snapshots)
         # Consecutive tiles share their end points (thesis Figure 5.6).
         tiles = self.data.window_starts(stage.window(model), stage.predicted_snapshots() or 1)
-        self.tiles = torch.stack(tiles).cpu().numpy()
+        self.tiles = torch.stack(tiles).numpy()
         self.updates_per_unit = 1 if stage.updates else math.ceil(self.tiles.shape[1] / stage.batch_size)
         self.total = (stage.updates or stage.epochs or 0) * self.updates_per_unit
         self._epoch, self._order = -1, self.tiles
@@ -41,7 +41,7 @@ class Batches:
             if unit != self._epoch:
                 self._epoch, self._order = unit, np.random.default_rng([*self.seed, 1, unit]).permutation(self.tiles, 1)
             indices = self._order[:, position * stage.batch_size :][:, : stage.batch_size]
-        trajectories, starts = torch.from_numpy(indices).to(snapshots.device, non_blocking=True)
+        trajectories, starts = torch.from_numpy(indices)
         noise = None
         if stage.input_noise:
             values = generator.normal(0, stage.input_noise, (len(starts), self.given, *snapshots.shape[2:]))

@@ -37,13 +37,13 @@ class GraphedUpdate(Update):
     def __init__(self, model: Model, stage: Stage) -> None:
         super().__init__(model, stage)
         self._seen: Counter[torch.Size] = Counter()
-        self._graphs: dict[torch.Size, _Captured] = {}
+        self.graphs: dict[torch.Size, _Captured] = {}
         self._stream, self._can_capture = torch.cuda.Stream(self.vector.device), True
 
     def device_work(self, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
         shape = batch.snapshots.shape
         self._seen[shape] += 1
-        if self._can_capture and shape not in self._graphs:
+        if self._can_capture and shape not in self.graphs:
             try:
                 if self._seen[shape] <= UPDATES_BEFORE_CAPTURE:
                     return self._rehearse(batch, disturbance)
@@ -55,7 +55,7 @@ class GraphedUpdate(Update):
                 self._can_capture = False
         if not self._can_capture:
             return super().device_work(batch, disturbance)
-        graph, inputs, loss = self._graphs[shape]
+        graph, inputs, loss = self.graphs[shape]
         for static, fresh in zip(inputs, _tensors(batch, disturbance), strict=True):
             static.copy_(fresh)
         graph.replay()
@@ -72,9 +72,9 @@ class GraphedUpdate(Update):
             current.wait_stream(self._stream)
 
     def _capture(self, batch: Trajectories, disturbance: Disturbance) -> None:
-        while len(self._graphs) >= GRAPHS_KEPT:
-            del self._graphs[next(iter(self._graphs))]
+        while len(self.graphs) >= GRAPHS_KEPT:
+            del self.graphs[next(iter(self.graphs))]
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=self._stream):
             loss = super().device_work(batch, disturbance)
-        self._graphs[batch.snapshots.shape] = _Captured(graph, _tensors(batch, disturbance), loss)
+        self.graphs[batch.snapshots.shape] = _Captured(graph, _tensors(batch, disturbance), loss)

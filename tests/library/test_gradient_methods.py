@@ -73,7 +73,7 @@ def errors(solver):
 
 
 def combinations(*names):
-    return [(name, method) for name in names for method in METHODS if not (name == "Rodas4P" and "adjoint" in method)]
+    return [(name, method) for name in names for method in METHODS]
 
 
 @pytest.mark.parametrize(("name", "method"), combinations("Euler", "RK4", "Tsit5", "ETDRK2", "ETDRK4", *IMPLICIT))

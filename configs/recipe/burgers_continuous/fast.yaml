@@ -1,6 +1,6 @@
 # @package _global_
 network: {output_scale: 20.0, last_layer_gain: 0.1}
-solver: {step: 0.015625}
+solver: {step: 0.0078125}
 training:
   updates: 6000
   unroll: 8

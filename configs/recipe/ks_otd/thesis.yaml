@@ -1,6 +1,6 @@
 # @package _global_
 # Thesis Table 5.4.
-solver: {method: kencarp47_anderson, adaptive: true}
+solver: {adaptive: true}
 training:
   optimiser: adam
   schedule: constant
