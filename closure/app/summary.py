@@ -19,7 +19,8 @@ def describe_protocol(metrics: dict[str, Any]) -> str:
 def override(key: str, value: object) -> str:
     """key=value, quoted for Hydra's grammar and for the shell, so that it can be pasted."""
     text = str(value)
-    if not all(character.isascii() and (character.isalnum() or character in "/._-") for character in text):
+    # Bare text could also be read as a number, a boolean or null.
+    if not re.fullmatch(r"[\w.-]*/[\w./-]*", text, re.ASCII):
         text = '"' + re.sub(r'(\\*)("|$)', lambda found: found[1] * 2 + '\\"' * bool(found[2]), text) + '"'
     return shlex.quote(f"{key}={text}")
 
