@@ -104,7 +104,6 @@ def model(settings: Settings) -> Model:
     require_choice("model.physics", spec["physics"], True, False)
     require_choice("gradient.method", gradient, *GRADIENTS)
     require_count("model.memory", spec["memory"], 0)
-    require_count("seed", settings["seed"], 0)
     base, dt, memory = equation(settings["pde"]), snapshot_interval(settings), spec["memory"]
     result: Model
     with section("model", spec):
@@ -127,6 +126,7 @@ def model(settings: Settings) -> Model:
 
 
 def _network(settings: Settings, base: Equation, inputs: int, outputs: int) -> nn.Module:
+    require_count("seed", settings["seed"], 0)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings["seed"] % 2**64)
         return instantiate("network", settings["network"], grid=base.grid, inputs=inputs, outputs=outputs)

@@ -19,7 +19,8 @@ from closure.networks import predicted_eigenvalues
 from closure.solvers.base import Solver, Step, Work
 from closure.tensors import per_sample
 
-SPECTRUM_SNAPSHOTS = 13
+SPECTRUM_TRAJECTORIES, SPECTRUM_SNAPSHOTS = 64, 4
+SENSITIVITY_SAMPLES = 1000  # enough for a standard error below 1%
 WORK_INTERVALS, WORK_BATCHES = 4, (1, 10)
 
 
@@ -38,8 +39,18 @@ def _estimate(values: Tensor) -> dict[str, float]:
     return {"value": float(values.mean()), "stderr": standard_error(values)}
 
 
+def _spectrum(subject: Subject) -> dict[str, float]:
+    """The largest over many states, which is what thesis Table 5.9 gives."""
+    states = subject.test.head(SPECTRUM_TRAJECTORIES, SPECTRUM_SNAPSHOTS, every=16).windows(1, 1)
+    indices = torch.arange(len(states), device=states.snapshots.device).split(1)
+    found = [sensitivity.spectrum(subject.model, states.take(index, 0 * index, 1)) for index in indices]
+    return {name: max(state[name] for state in found) for name in found[0]}
+
+
 def _input_sensitivity(subject: Subject) -> dict[str, Any]:
-    found = sensitivity.input_sensitivity(subject.model, subject.test)
+    found = sensitivity.input_sensitivity(subject.model, subject.test, SENSITIVITY_SAMPLES)
+    if "by_channel" in found:
+        found["per_channel"] = found["by_channel"].mean(1)
     return {name: _estimate(x) if x.ndim == 1 else x.mean(0) for name, x in found.items()}
 
 
@@ -79,7 +90,7 @@ def _work(subject: Subject, batch: int) -> dict[str, dict[str, float]]:
 
 
 DIAGNOSTICS: dict[str, Callable[[Subject], Any]] = {
-    "spectrum": lambda s: sensitivity.spectrum(s.model, s.few.head(snapshots=SPECTRUM_SNAPSHOTS, every=5)),
+    "spectrum": _spectrum,
     "lyapunov": lambda s: _estimate(sensitivity.lyapunov_exponents(s.model, s.few, s.long_run_steps)),
     "jacobian_growth": lambda s: sensitivity.jacobian_growth(s.model, s.test, s.steps),
     "gradients": lambda s: sensitivity.gradients_over_time(s.model, s.test, s.steps),

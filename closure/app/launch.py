@@ -5,12 +5,15 @@ import secrets
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any, ClassVar
 
 import hydra
 from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from closure.app import CONFIG_DIR, commands, sweeps
@@ -36,9 +39,22 @@ def launch(command: Callable[[DictConfig], None], arguments: list[str]) -> bool:
     sweeping = [argument for argument in arguments if argument in ("-m", "--multirun")]
     sys.argv = [f"closure {command.__name__}", *sweeping, *(a for a in arguments if a not in sweeping)]
     Folders.sweep, Folders.sweep_name = None, sweep_name
+    refusals: list[BaseException] = []
+
+    @wraps(command)
+    def task(config: DictConfig) -> None:
+        try:
+            command(config)
+        except USER_ERRORS as error:  # Hydra would put a line of its own before the message
+            if HydraConfig.get().mode == RunMode.MULTIRUN:
+                raise
+            refusals.append(error)
+
     try:
         with handling_interrupts(_interrupt):
-            hydra.main(str(CONFIG_DIR), config_name, version_base="1.3")(command)()
+            hydra.main(str(CONFIG_DIR), config_name, version_base="1.3")(task)()
+        if refusals:
+            raise refusals[0]
     except USER_ERRORS:
         raise
     except Exception as error:

@@ -39,12 +39,12 @@ def curves(path: Path, lines: dict[str, tuple[Any, Any]], x_label: str, y_label:
 
 def columns(path: Path, labels: list[str], series: dict[str, tuple[list[Estimate], Any]], x_label: str) -> None:
     """Each series is a table's column: our estimates and the published values, against the rows' `labels`."""
-    with figure(path, size=(7.5, 4.2)) as axis:
+    with figure(path, size=(8.5, 4.2)) as axis:
         x = range(len(labels))
         for index, (name, (ours, published)) in enumerate(series.items()):
             _error_bars(axis, x, ours, color=f"C{index}", label=literal(name))
-            axis.plot(x, np.array(published, float), f"C{index}x:", label="published")
-        axis.set_xticks(x, [literal(label) for label in labels])
+            axis.plot(x, np.array(published, float), f"C{index}x:", label=f"{literal(name)}, published")
+        axis.set_xticks(x, [literal(label).replace(" ", "\n") for label in labels])
         axis.set(xlabel=literal(x_label))
         axis.figure.legend(loc="outside right center")
 

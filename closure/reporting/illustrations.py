@@ -37,8 +37,8 @@ def backward_diffusion(path: Path) -> None:
             time = target
 
 
-def oscillator(path: Path, steps: int = 80, dt: float = 0.4, updates: int = 150) -> None:
-    """Thesis Figure 4.5: two fully connected layers, fitted to (cos t, sin t) over five periods at once."""
+def oscillator(path: Path, steps: int = 80, dt: float = 0.8, updates: int = 150) -> None:
+    """Thesis Figure 4.5: two fully connected layers, fitted to (cos t, sin t) over ten periods at once."""
     times = dt * torch.arange(steps + 1)
     reference = torch.stack([times.cos(), times.sin()], 1)[None, :, :, None]
     with torch.random.fork_rng(devices=[]):

@@ -44,7 +44,8 @@ rows:
   - {label: "Closure: derivative fitting, last", run: closure_derivative, published: [3.67, 5.26, 6.54]}
   - {label: "Closure: derivative fitting, best", run: closure_derivative_best, published: [4.04, 5.15, 6.54]}
   - {label: "Closure: short trajectories", run: closure_short, published: [4.08, 5.84, 8.29]}
-  - {label: "Closure: long trajectories", run: closure_long, published: [2.38, 3.38, 4.67]}
+  - {label: "Closure: long trajectories", run: closure_long, published: [2.38, 3.38, 4.67],
+     cause: {weights: "these are the author's best weights; the thesis may report the last, which agree"}}
   - {label: "Closure: long, c = 0.5", run: closure_c05, published: [2.42, 4.20, 5.38]}
   - {label: "Closure: long, c = 1.0", run: closure_c10, published: [2.96, 4.38, 6.29]}
   - {label: "Closure: long, c = 1.5", run: closure_c15, published: [3.29, 4.58, 5.88]}

@@ -3,6 +3,9 @@ note: >-
   Counted and timed over 4 snapshot intervals without acceleration, then scaled to 144 (t = 72). The thesis gives no
   span; 72 is what its Tsit5 count implies at the stability limit. The interpolating adjoint reuses the forward steps,
   so backward rows have the same steps. Times come from different machines and are not compared.
+cause: >-
+  each step evaluates all seven stages, step control starts afresh on every snapshot, and a batch takes as many steps
+  as its slowest sample
 
 runs:
   tsit5:
@@ -22,7 +25,7 @@ rows:
   - {label: "Batch 1, Tsit5, forward", run: tsit5, within: work.batch_1.forward, published: [6.45, 4924, 29559, 29559]}
   - {label: "Batch 1, KenCarp47+Newton, forward", run: newton, within: work.batch_1.forward, published: [0.48, 38, 3788, 205], cause: &control "steps end on every snapshot, and the iteration and step control are our own"}
   - {label: "Batch 1, KenCarp47+Anderson, forward", run: anderson, within: work.batch_1.forward, published: [2.47, 1252, 35474, 7323], cause: *control}
-  - {label: "Batch 1, Tsit5, backward", run: tsit5, within: work.batch_1.backward, published: [46.56, 5022, 30302, 30302], cause: &reuse "the adjoint reuses the forward steps"}
+  - {label: "Batch 1, Tsit5, backward", run: tsit5, within: work.batch_1.backward, published: [46.56, 5022, 30302, 30302], cause: &reuse "the adjoint reuses the forward steps, but repeats each one before it steps the adjoint state"}
   - {label: "Batch 1, KenCarp47+Anderson, backward", run: anderson, within: work.batch_1.backward, published: [18.46, 1572, 41499, 8919], cause: *reuse}
   - {label: "Batch 10, Tsit5, forward", run: tsit5, within: work.batch_10.forward, published: [15.98, 4926, 29571, 29571]}
   - {label: "Batch 10, KenCarp47+Newton, forward", run: newton, within: work.batch_10.forward, published: [15.08, 45, 34118, 255], cause: *control}

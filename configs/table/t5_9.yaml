@@ -1,5 +1,8 @@
 title: "Table 5.9: predicted and actual spectral radius and abscissa of the models of Table 5.8"
-note: Predicted figures are those of the weights-only network. Actual figures are means over 130 test snapshots.
+note: Predicted figures are those of the weights-only network. Actual figures are the largest over 256 test snapshots.
+cause:
+  fast: "these are other weights, trained with another optimiser, and spectra differ from one training to the next"
+  thesis: "these are other weights, and spectra differ from one training to the next"
 
 runs:
   model_1: {of: t5_8/model_1, overrides: &spectrum "evaluation.diagnostics=[spectrum] evaluation.steps=1"}

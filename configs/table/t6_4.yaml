@@ -1,4 +1,7 @@
 title: "Table 6.4: sensitivity of the ANODEs' next snapshot to the observed and the latent state"
+note: >-
+  The sensitivity in h is the mean over latent channels, each perturbed alone. That is our reading: it fits the
+  published figures, while perturbing all channels at once gives about the square root of their number times as much.
 
 runs:
   anode_1: {of: t6_3/anode_1, overrides: &sensitivity "evaluation.diagnostics=[input_sensitivity] evaluation.steps=1 evaluation.window_stride=null"}
@@ -13,7 +16,7 @@ runs:
 
 columns:
   - {label: Sensitivity in u, value: input_sensitivity.observed, digits: 4, tolerance: 0.05}
-  - {label: Sensitivity in h, value: input_sensitivity.hidden, digits: 4, tolerance: 0.2}
+  - {label: Sensitivity in h, value: input_sensitivity.per_channel, digits: 4, tolerance: 0.2}
 rows:
   - {label: "1", run: anode_1, published: [0.9792, 0.0239]}
   - {label: "3", run: anode_3, published: [0.9789, 0.0158]}

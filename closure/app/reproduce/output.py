@@ -86,12 +86,12 @@ def _cell_text(cell: Cell) -> str:
 def _layout(results: Results, rows: list[tuple[str, list[Cell]]]) -> TextTable | None:
     table, request = results.table, results.plan.request
     causes = list(dict.fromkeys(cell.cause for _, cells in rows for cell in cells if cell.cause))
+    counted = list(dict.fromkeys(name for column in table.columns for name in column.counts))
     lines = []
     for (label, cells), row in zip(rows, table.rows, strict=True):
-        by_run = dict(zip(table.cell_runs(row), cells, strict=True)).values()
-        counts = (
-            "/".join(str(cell.counts[name]) for cell in by_run if cell.counts) for name in ("diverged", "censored")
-        )
+        places = zip(table.cell_runs(row), cells, strict=True)
+        by_run = {run: cell for run, cell in places if cell.column.counts}.values()
+        counts = ("/".join(str(cell.counts[name]) for cell in by_run if name in cell.counts) for name in counted)
         # A run with no result is named once, however many columns it has.
         statuses = [cell.status for cell in cells if cell.estimate and cell.status != "not compared"]
         statuses = statuses[:1] if len(set(statuses)) == 1 else statuses
@@ -102,7 +102,7 @@ def _layout(results: Results, rows: list[tuple[str, list[Cell]]]) -> TextTable |
     notes = [f"Ours ± standard error (published); {_protocol(request)}.", table.note]
     notes += [f"Note {number}: {cause}." for number, cause in enumerate(causes, 1)]
     notes += [f"Every run has {shlex.join(request.changes)}."] * bool(request.changes)
-    header = ["", *(column.label for column in table.columns), "Diverged", "Censored", "Status"]
+    header = ["", *(column.label for column in table.columns), *map(str.title, counted), "Status"]
     return TextTable(table.title, header, lines, list(filter(None, notes))) if rows else None
 
 

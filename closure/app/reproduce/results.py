@@ -71,7 +71,7 @@ class Results:
             values, stderrs = zip(*(_number(a | b | c, key, column.scale) for a, b, c in sources), strict=True)
         except Absent as reason:
             return Cell(column, published, str(reason))
-        counts = {name: sum(summary.get(name, 0) for summary in summaries) for name in ("diverged", "censored")}
+        counts = {name: sum(summary.get(name, 0) for summary in summaries) for name in column.counts}
         counts["diverged trainings"] = sum(m["status"] == "diverged" for m in metrics if part_of(reference) == "test")
         estimate, status = over_seeds(values, stderrs), "not compared"
         if column.compare and published is not None:

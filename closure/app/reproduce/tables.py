@@ -40,6 +40,11 @@ class Column:
     compare: bool = True
     tolerance: float = 0.0
 
+    @property
+    def counts(self) -> tuple[str, ...]:
+        """The kinds of forecast to count beside this figure."""
+        return {"vpt": ("diverged", "censored"), "rmse": ("diverged",)}.get(self.value.partition(".")[0], ())
+
 
 @dataclass(frozen=True)
 class Row:

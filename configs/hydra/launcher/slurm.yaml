@@ -4,6 +4,5 @@ partition: null
 cpus_per_task: 2
 mem_gb: 4
 gpus_per_node: null
-timeout_min: 120
-max_num_timeout: 10  # a job that runs out of time is queued again, and goes on from its checkpoint
+timeout_min: 120  # a job that runs out of time goes on from its checkpoint when the command is repeated
 array_parallelism: 64

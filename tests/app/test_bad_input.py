@@ -1,0 +1,77 @@
+"""A mistake gets one message that names it, before any long work."""
+
+import copy
+
+import pytest
+from app_support import composed
+
+from closure.app.experiment import Experiment
+from closure.app.settings import completed, known_keys, lookup
+from closure.errors import SetupError
+
+MISTAKES = {
+    "trian": "Did you mean train?",
+    "train experiment=ks_dto": "+experiment=NAME",
+    "train +experiment=ks_dt": "Did you mean ks_dto?",
+    "train ks_dto": "key=value",
+    "train training.unrol=3": "Did you mean training.unroll?",
+    "train +training.unrol=3": "Did you mean training.unroll?",
+    "train +network.widht=3": "Did you mean network.width?",
+    "train ~training.unroll": "training.unroll is missing",
+    "train training.unroll=0": "training.unroll must be",
+    "train training.unroll=500": "longer than",
+    "train evaluation.steps=5000": "evaluation.steps",
+    "train seed=0,1": "-m",
+    "train device=cuda:99": "device=cpu",
+    "train training.batch_size=10000000000": "GB of memory",
+    "train data.test.trajectories=10000000000": "GB of memory",
+    "train network.hidden=[1000000,1000000]": "GB of memory",
+    "train pde.cells=100": "100",
+    "train solver=euler": "solver",
+    "train model=delay training=derivative": "Derivative fitting",
+    "train data.cache_dir=file/below": "data.cache_dir=DIR",
+    "train hydra.run.dir=file/below": "file/below",
+    "train hydra.run.dir=a(1)=b": "quotes",
+    "train -m seed=0,1 hydra.sweep.dir=file/below": "file/below",
+    "train resume=nowhere": "not a run folder",
+    "train resume=nowhere seed=1": "leave out seed",
+    "evaluate": "run=RUN_DIR",
+    "evaluate +experiment=ks_dto weights=nowhere": "does not exist",
+    "evaluate +experiment=ks_dto training.unroll=3 weights=nowhere": "published no weights",
+    "reproduce": "table=NAME",
+    "reproduce table=t5_77": "Did you mean t5_7?",
+    "reproduce table=t5_7 seeds=0": "seeds must be",
+    "reproduce table=t5_7 seed=0,1": "seeds=N",
+    "reproduce table=t5_7 protocol=slow": "fast, thesis",
+    "reproduce table=t5_7 training.unrol=1": "Did you mean training.unroll?",
+    "reproduce table=t5_7 evaluation.steps=5000": "t5_7/reference",
+    "reproduce table=t5_7 weights=nowhere": "does not exist",
+    "reproduce table=t5_7 output=file/below": "output=DIR",
+    "report": "closure report DIR",
+    "report nowhere": "holds no sweep",
+}
+
+
+@pytest.mark.parametrize("command", MISTAKES)
+def test_mistake_gets_one_message_and_leaves_nothing(command, cli, tmp_path):
+    (tmp_path / "file").touch()
+    outcome = cli(*command.split())
+    assert outcome.code == 2
+    assert outcome.err.startswith("error: ") and MISTAKES[command] in outcome.err
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["file"]
+
+
+@pytest.mark.parametrize("value", ["text", -1.5, None])
+def test_any_value_of_any_setting_is_accepted_or_explained(value, small, cli):
+    valid, unexplained = composed(small), {}
+    for key in known_keys(valid):
+        settings = copy.deepcopy(valid)
+        outer, _, last = key.rpartition(".")
+        (lookup(settings, outer) if outer else settings)[last] = value
+        try:
+            Experiment(completed(settings))
+        except SetupError:
+            pass
+        except Exception as error:
+            unexplained[key] = repr(error)
+    assert unexplained == {}

@@ -1,0 +1,48 @@
+"""Every shipped config composes, and trains."""
+
+import pytest
+from app_support import SMALL_DATA, SMALL_WORK, composed, options
+
+from closure.app import CONFIG_DIR, build, checks
+from closure.app.jobs import run_job
+from closure.app.settings import known_keys
+
+FINE_CELLS = 256
+
+
+def train(overrides, cache, folder):
+    settings = composed([*overrides, *SMALL_DATA, *SMALL_WORK, cache, "training.max_updates=2"])
+    if settings["data"]["fine"]["cells"] % FINE_CELLS == 0:
+        settings["data"]["fine"]["cells"] = FINE_CELLS
+    return run_job(settings, folder)
+
+
+@pytest.mark.parametrize("protocol", options("protocol"))
+@pytest.mark.parametrize("experiment", options("experiment"))
+def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache, tmp_path):
+    overrides = [f"+experiment={experiment}", f"protocol={protocol}"]
+    checks.checked_model(composed([*overrides, cache]), will_train=True)
+    result = train(overrides, cache, tmp_path)
+    assert (result["status"], result["updates"], result["protocol"]) == ("finished", 2, protocol)
+
+
+@pytest.mark.parametrize(
+    "choice", [f"{group}={name}" for group in ("model", "gradient", "training", "network") for name in options(group)]
+)
+def test_group_option_trains(choice, cache, tmp_path):
+    solver = ["solver=dopri5"] if choice == "gradient=backsolve_adjoint" else []
+    result = train(["+experiment=l96_memoryless", choice, *solver], cache, tmp_path)
+    assert (result["status"], result["updates"], result["skipped_updates"]) == ("finished", 2, 0)
+
+
+@pytest.mark.parametrize("name", options("solver"))
+def test_solver_option_builds(name):
+    build.solver(composed([f"solver={name}"])["solver"])
+
+
+def test_every_setting_is_documented():
+    page = CONFIG_DIR.parent / "docs" / "configuration.md"
+    if not page.exists():
+        pytest.skip("the docs are not installed")
+    words = set(page.read_text("utf-8").replace(".", "`").split("`"))
+    assert [key for key in known_keys() if key.rpartition(".")[2] not in words] == []
