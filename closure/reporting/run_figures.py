@@ -105,9 +105,8 @@ class Figures:
                 for name in ("reference", "model"):
                     energies, shares = run["spectrum"][name], run["distribution"][name]
                     log_plot(spectrum, range(1, len(energies)), energies[1:], label=name)
-                    distribution.stairs(
-                        np.nan_to_num(shares), np.linspace(*run["distribution"]["range"], len(shares) + 1)
-                    )
+                    low, high = run["distribution"]["range"]
+                    distribution.stairs(np.nan_to_num(shares), np.linspace(low, high, len(shares) + 1))
                 spectrum.set(xlabel="Fourier mode", ylabel="energy")
                 spectrum.legend()
                 distribution.set(xlabel="u", ylabel="share of values")

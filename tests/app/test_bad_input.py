@@ -28,7 +28,7 @@ MISTAKES = {
     "train network.hidden=[1000000,1000000]": "GB of memory",
     "train pde.cells=100": "100",
     "train solver=euler": "solver",
-    "train model=delay training=derivative": "Derivative fitting",
+    "train model=hybrid training=derivative": "Derivative fitting",
     "train data.cache_dir=file/below": "data.cache_dir=DIR",
     "train hydra.run.dir=file/below": "file/below",
     "train hydra.run.dir=a(1)=b": "quotes",

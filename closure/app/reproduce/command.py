@@ -14,7 +14,7 @@ from closure.app.reproduce.results import Results
 
 def reproduce(request: Request) -> bool:
     """Returns whether every job ended."""
-    logging.basicConfig(stream=sys.stdout, format="%(message)s")
+    logging.basicConfig(stream=sys.stdout, format="%(message)s", force=True)
     logging.getLogger("closure").setLevel(logging.INFO)
     checks.require_writable(request.output, "output")
     plan = Plan(request)

@@ -119,7 +119,7 @@ def _number(results: dict[str, Any], key: str, scale: float) -> tuple[float, flo
     outer, _, last = key.rpartition(".")
     holder = lookup(results, outer) if outer else results
     found = holder.get(last, "") if isinstance(holder, dict) else ""
-    pair = (found.get("value", ""), found.get("stderr")) if isinstance(found, dict) else (found, None)
+    pair: tuple[Any, Any] = (found.get("value", ""), found.get("stderr")) if isinstance(found, dict) else (found, None)
     if not isinstance(pair[0], int | float | None):
         raise Absent(f"missing: the run has no number {key}")
     value, stderr = (math.nan if number is None else number * scale for number in pair)
