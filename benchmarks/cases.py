@@ -53,9 +53,7 @@ def _anode(memory: int, channels: tuple[int, ...]) -> Case:
 
 _LARGE_NETWORK = (2, 4, 6, 6, 4, 2, 1)
 _KS = Case("ks_unroll_30", "ks_spectral", "etdrk4", cells=128, batch=32, steps=30, channels=_LARGE_NETWORK)
-_BURGERS = Case(
-    "burgers_large_tsit5", "burgers", "tsit5", cells=64, batch=8, steps=32, channels=_LARGE_NETWORK
-)
+_BURGERS = Case("burgers_large_tsit5", "burgers", "tsit5", cells=64, batch=8, steps=32, channels=_LARGE_NETWORK)
 _SMALL_BURGERS = replace(_BURGERS, name="burgers_small_tsit5", channels=(2, 2, 1), width=9)
 
 THESIS_CASES: tuple[Case, ...] = (
@@ -82,6 +80,7 @@ UNTUNED_CASES: tuple[Case, ...] = (
     replace(_KS, name="ks_batch_256", batch=256),
     replace(_KS, name="ks_channels_16", channels=(2, 16, 16, 16, 1)),
     replace(_KS, name="ks_channels_32_relu", channels=(2, 32, 32, 1), width=3, activation="relu"),
+    replace(_KS, name="ks_channels_128", channels=(2, 128, 128, 1), batch=8, steps=4),
     replace(_KS, name="ks_width_7_gelu", width=7, activation="gelu"),
     replace(_KS, name="ks_float64", dtype="float64"),
     replace(_BURGERS, name="burgers_batch_1", batch=1),

@@ -46,7 +46,9 @@ def _solver(case: Case) -> Solver:
         step = case.dt / cases.ADJOINT_STEPS_PER_SNAPSHOT
         return closure.interpolating_adjoint(closure.FixedSolver(closure.KenCarp47(), step))
     if case.method == "tsit5_adaptive":
-        return closure.AdaptiveSolver(closure.RungeKutta("Tsit5"), None, cases.RELATIVE_TOLERANCE, cases.ABSOLUTE_TOLERANCE)
+        return closure.AdaptiveSolver(
+            closure.RungeKutta("Tsit5"), None, cases.RELATIVE_TOLERANCE, cases.ABSOLUTE_TOLERANCE
+        )
     tableau = {"euler": "Euler", "tsit5": "Tsit5", "delay": "RK4", "anode": "RK4"}.get(case.method)
     return closure.FixedSolver(closure.RungeKutta(tableau) if tableau else closure.ETDRK(4))
 

@@ -5,6 +5,7 @@ python -m benchmarks.update [CASE ...]
 
 import argparse
 import statistics
+from importlib.metadata import version
 from itertools import pairwise
 from typing import Any
 
@@ -15,7 +16,13 @@ from benchmarks import jax_peer, torch_side
 from benchmarks.cases import ADJOINT_STEPS_PER_SNAPSHOT, THESIS_CASES, UNTUNED_CASES, Case
 from benchmarks.timing import Timing, hardware, interleaved, peak_flops
 
-NETWORK_CALLS_PER_STEP = {"etdrk4": 4, "anode": 4, "tsit5": 6, "tsit5_adaptive": 6, "adjoint": 7 * ADJOINT_STEPS_PER_SNAPSHOT}
+NETWORK_CALLS_PER_STEP = {
+    "etdrk4": 4,
+    "anode": 4,
+    "tsit5": 6,
+    "tsit5_adaptive": 6,
+    "adjoint": 7 * ADJOINT_STEPS_PER_SNAPSHOT,
+}
 
 
 def network_flops(case: Case) -> float:
@@ -32,7 +39,9 @@ def require_agreement(case: Case, forms: dict[str, Any]) -> None:
     for name, (other_loss, other_gradient) in others:
         errors = (abs(other_loss / loss - 1), np.linalg.norm(other_gradient - gradient) / np.linalg.norm(gradient))
         if not all(error < tolerance for error in errors):
-            raise SystemExit(f"{case.name}: {name} differs from ours by {errors[0]:.1e} in loss, {errors[1]:.1e} in gradient.")
+            raise SystemExit(
+                f"{case.name}: {name} differs from ours by {errors[0]:.1e} in loss, {errors[1]:.1e} in gradient."
+            )
 
 
 def measure(case: Case, rounds: int, device: str) -> dict[str, Timing]:
@@ -46,8 +55,6 @@ def measure(case: Case, rounds: int, device: str) -> dict[str, Timing]:
     peers = jax_peer.forms(case, torch_side.weights(case), torch_side.snapshots(case))
     forms |= {f"jax, {name}": form for name, form in peers.items()}
     require_agreement(case, forms)
-    for form in forms.values():
-        form.update()
     timings = interleaved({name: form.update for name, form in forms.items()}, rounds)
     return {side: min(t for name, t in timings.items() if name.startswith(side)) for side in ("ours", "jax", "plain")}
 
@@ -57,12 +64,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"cases: {' '.join(by_name)}")
     parser.add_argument("cases", nargs="*", default=list(by_name))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--device", default="cpu", help="of the PyTorch side; JAX uses its default device")
+    parser.add_argument("--device", default="cpu", help="of the PyTorch side; JAX stays on the CPU")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(by_name):
         parser.error(f"no such case: {', '.join(unknown)}")
     peaks = {name: peak_flops(getattr(torch, name)) for name in ("float32", "float64")}
-    print(f"{hardware()}; CPU peak {peaks['float32'] / 1e9:.0f} GFLOP/s in float32, {peaks['float64'] / 1e9:.0f} in float64\n")
+    rates = ", ".join(f"{peak / 1e9:.0f} GFLOP/s in {name}" for name, peak in peaks.items())
+    print(f"{hardware()}, JAX {version('jax')}; CPU peak {rates}\n")
     print("| Case | Ours, ms | JAX, ms | Plain PyTorch, ms | Times JAX | Times plain | Share of peak |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     thesis_ratios = []
@@ -70,12 +78,17 @@ def main() -> None:
         ours, jax, plain = measure(case, arguments.rounds, arguments.device).values()
         ratios = (jax.median / ours.median, plain.median / ours.median)
         share = network_flops(case) / ours.median / peaks[case.dtype]
-        print(f"| `{case.name}` | {ours} | {jax} | {plain} | {ratios[0]:.1f} | {ratios[1]:.0f} | {share:.0%} |", flush=True)
+        print(
+            f"| `{case.name}` | {ours} | {jax} | {plain} | {ratios[0]:.1f} | {ratios[1]:.0f} | {share:.0%} |",
+            flush=True,
+        )
         if case in THESIS_CASES:
             thesis_ratios.append(ratios)
     if thesis_ratios:
         to_jax, to_plain = map(statistics.geometric_mean, zip(*thesis_ratios, strict=True))
-        print(f"\nGeometric mean over {len(thesis_ratios)} thesis cases: {to_jax:.1f} times JAX, {to_plain:.0f} times plain.")
+        print(
+            f"\nGeometric mean of {len(thesis_ratios)} thesis cases: {to_jax:.1f} times JAX, {to_plain:.0f} plain."
+        )
 
 
 if __name__ == "__main__":

@@ -21,17 +21,13 @@ _LARGEST_DENSE_GRID = 128
 _ADAPTIVE_STEPS_PER_SNAPSHOT = 4
 
 
-def _scan(
-    strategy: Strategy, step: Callable[..., Any], start: Array, inputs: Array | None, length: int
-) -> Any:
+def _scan(strategy: Strategy, step: Callable[..., Any], start: Array, inputs: Array | None, length: int) -> Any:
     if strategy.recompute:
         step = jax.checkpoint(step, prevent_cse=False)
     return lax.scan(step, start, inputs, length=length)
 
 
-def _iterate(
-    strategy: Strategy, step: Field, start: Array, steps: int, observe: Field = lambda x: x
-) -> Array:
+def _iterate(strategy: Strategy, step: Field, start: Array, steps: int, observe: Field = lambda x: x) -> Array:
     def advance(state: Array, _: None) -> tuple[Array, Array]:
         state = step(state)
         return state, observe(state)

@@ -74,8 +74,7 @@ def build_network(case: Case, weights: Weights, block: int | None, transposed: b
     activation = ACTIVATIONS[case.activation]
     conservative = case.equation != "lorenz96"
     layers = [
-        _blocked_layer(*layer, block, case.cells, transposed) if block else _library_layer(*layer)
-        for layer in weights
+        _blocked_layer(*layer, block, case.cells, transposed) if block else _library_layer(*layer) for layer in weights
     ]
 
     def swap_layout(x: Array) -> Array:

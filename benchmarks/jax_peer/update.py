@@ -33,26 +33,23 @@ class Form:
         self._initial_weights = [(np.array(w, case.dtype), np.array(b, case.dtype)) for w, b in weights]
         self._host_snapshots = np.array(snapshots.swapaxes(2, 3), case.dtype, order="C")
         self._optimiser = optax.adam(LEARNING_RATE)
-        self._compiled_gradient = jax.jit(self._value_and_gradient)
         self._compiled_update = jax.jit(self._update, donate_argnums=0)
         self._state: Any = None
 
     def loss_and_gradient(self) -> tuple[float, np.ndarray]:
-        """At the initial weights. The gradient is flat: layer by layer, weight then bias."""
-        with jax.enable_x64(self._case.dtype == "float64"):
-            value, gradient = self._compiled_gradient(self._replicate(self._initial_weights), self._snapshots)
-            return float(value), np.concatenate(
-                [np.asarray(leaf).ravel() for leaf in jax.tree.leaves(gradient)]
-            )
+        """Of one update. The gradient is flat: layer by layer, weight then bias."""
+        value, gradient = self.update()
+        return float(value), np.asarray(gradient)
 
-    def update(self) -> None:
+    def update(self) -> tuple[Array, Array]:
         """Loss, gradient and Adam step; returns when they have finished."""
         with jax.enable_x64(self._case.dtype == "float64"):
             if self._state is None:
                 flat = ravel_pytree(self._initial_weights)[0]
                 self._state = self._replicate((flat, self._optimiser.init(flat)))
-            self._state, value = self._compiled_update(self._state, self._snapshots)
-            jax.block_until_ready((self._state[0], value))
+            self._state, value, gradient = self._compiled_update(self._state, self._snapshots)
+            jax.block_until_ready(self._state[0])
+            return value, gradient
 
     @cached_property
     def _snapshots(self) -> Array:
@@ -75,12 +72,13 @@ class Form:
             check_vma=False,
         )(weights, snapshots)
 
-    def _update(self, state: Any, snapshots: Array) -> tuple[Any, Array]:
+    def _update(self, state: Any, snapshots: Array) -> tuple[Any, Array, Array]:
         # One flat vector, because dispatch costs time for every buffer.
         flat, moments = state
         value, gradient = self._value_and_gradient(ravel_pytree(self._initial_weights)[1](flat), snapshots)
-        change, moments = self._optimiser.update(ravel_pytree(gradient)[0], moments)
-        return (optax.apply_updates(flat, change), moments), value
+        flat_gradient = ravel_pytree(gradient)[0]
+        change, moments = self._optimiser.update(flat_gradient, moments)
+        return (optax.apply_updates(flat, change), moments), value, flat_gradient
 
 
 def forms(case: Case, weights: HostWeights, snapshots: np.ndarray) -> dict[str, Form]:

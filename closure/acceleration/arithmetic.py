@@ -109,12 +109,16 @@ class Arithmetic:
         result, node = self.tape.elementwise(Op.QUOTIENT, a, b, scale)
         slope, _ = self.tape.elementwise(Op.QUOTIENT, result, b, -1.0)
         assert node.b is not None
-        node.partials += [Partial(node.a, Op.QUOTIENT, node.b, scale), Partial(node.b, Op.PRODUCT, flat(slope.addresses))]
+        node.partials += [
+            Partial(node.a, Op.QUOTIENT, node.b, scale),
+            Partial(node.b, Op.PRODUCT, flat(slope.addresses)),
+        ]
         return result
 
     def compare(self, op: Op, x: Real, y: Real) -> Value:
         """1 where the comparison holds and 0 elsewhere."""
-        return self.tape.elementwise(op, *map(self.stored, self._pair(x, y)))[0]
+        a, b = self._pair(x, y)
+        return self.tape.elementwise(op, self.stored(a), self.stored(b))[0]
 
     def negation(self, condition: Real) -> Real:
         return self.add(1.0, condition, -1.0)

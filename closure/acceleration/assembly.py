@@ -64,7 +64,9 @@ class Assembly:
         base = places[self._blocks]
         addresses = np.where(base < 0, base - self._offsets * lanes, base + self._offsets * lanes)
         # Every elementwise kernel loads two operands; an absent one points at a row that is long enough.
-        addresses = np.where(self._blocks < 0, np.where(self._blocks[:, 1:2] < 0, addresses[:, :1], addresses[:, 1:2]), addresses)
+        addresses = np.where(
+            self._blocks < 0, np.where(self._blocks[:, 1:2] < 0, addresses[:, :1], addresses[:, 1:2]), addresses
+        )
         rows, tables, position = [], [np.empty(0, np.int64)], 0
         for instruction, operands in zip(self._code, addresses.tolist(), strict=True):
             table = _table_in_elements(instruction, lanes)

@@ -76,7 +76,9 @@ class Emitter:
         self.written[addresses] = True
         return accumulate
 
-    def _elementwise(self, op: Op, out: Addresses, a: Addresses, b: Addresses | None, alpha: float, beta: float) -> None:
+    def _elementwise(
+        self, op: Op, out: Addresses, a: Addresses, b: Addresses | None, alpha: float, beta: float
+    ) -> None:
         starts, lengths = runs(out, a) if b is None else runs(out, a, b)
         for start, length in zip(starts.tolist(), lengths.tolist(), strict=True):
             accumulate = self._begin_write(out[start : start + length])

@@ -140,7 +140,9 @@ def _unpack(array: NDArray[Any], shapes: list[torch.Size]) -> list[Tensor]:
 
 class _Scan(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, program: Program, carried: int, scanned: int, checkpoint: bool, *arguments: Tensor) -> Tensors:
+    def forward(
+        ctx: Any, program: Program, carried: int, scanned: int, checkpoint: bool, *arguments: Tensor
+    ) -> Tensors:
         ctx.call = _Pass(program, carried, scanned, checkpoint, arguments)
         return ctx.call.forward()
 

@@ -40,11 +40,7 @@ def _estimate(values: Tensor) -> dict[str, float]:
 
 
 def _spectrum(subject: Subject) -> dict[str, float]:
-    """The largest over many states, which is what thesis Table 5.9 gives."""
-    states = subject.test.head(SPECTRUM_TRAJECTORIES, SPECTRUM_SNAPSHOTS, every=16).windows(1, 1)
-    indices = torch.arange(len(states), device=states.snapshots.device).split(1)
-    found = [sensitivity.spectrum(subject.model, states.take(index, 0 * index, 1)) for index in indices]
-    return {name: max(state[name] for state in found) for name in found[0]}
+    return sensitivity.spectrum(subject.model, subject.test.head(SPECTRUM_TRAJECTORIES, SPECTRUM_SNAPSHOTS, every=16))
 
 
 def _input_sensitivity(subject: Subject) -> dict[str, Any]:

@@ -30,6 +30,10 @@ def launch(command: Callable[[DictConfig], None], arguments: list[str]) -> bool:
     """Returns whether every job ended."""
     given = parse(argument for argument in arguments if "=" in argument and not argument.startswith("-"))
     config_name, sweep_name = _base_config(given), sweeps.default_folder(given)
+    keys = {argument.key for argument in given if argument.value is not None}
+    if "weights" in keys and config_name == "config" and "protocol" not in keys:
+        # Published weights need the adaptive steps that they were trained with.
+        arguments = ["protocol=thesis", *arguments]
     OmegaConf.register_new_resolver("unique", lambda: secrets.token_hex(2), use_cache=True, replace=True)
     OmegaConf.register_new_resolver("plain", plain_name, replace=True)
     OmegaConf.register_new_resolver("sweep_name", lambda: sweep_name, replace=True)

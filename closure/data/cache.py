@@ -33,7 +33,9 @@ def read_trajectories(path: Path) -> Trajectories:
     with h5py.File(path, "r", locking=False) as file:
         require_format(path, file.attrs["format"], FORMAT)
         arrays = {name: torch.from_numpy(file[name][()]) for name in file}
-        return Trajectories(arrays["snapshots"], float(file.attrs["dt"]), arrays["start_times"], arrays.get("derivatives"))
+        return Trajectories(
+            arrays["snapshots"], float(file.attrs["dt"]), arrays["start_times"], arrays.get("derivatives")
+        )
 
 
 def cache_path(folder: Path, label: str, settings: dict[str, Any]) -> Path:

@@ -34,7 +34,7 @@ def _rms(u: Tensor) -> Tensor:
 def spectrum(model: Model, data: Trajectories) -> dict[str, float]:
     """Thesis Table 5.9: spectral radius and abscissa of the weights-only network and of the true Jacobian.
 
-    The actual figures are means over every snapshot of `data`.
+    The actual figures are maxima over every snapshot of `data`.
     """
     if not isinstance(model, ContinuousModel):
         raise SetupError("The spectrum is that of a right-hand side, so it needs model.kind=continuous.")
@@ -45,9 +45,9 @@ def spectrum(model: Model, data: Trajectories) -> dict[str, float]:
     ])  # fmt: skip
     return {
         "predicted_radius": float(predicted.abs().max()),
-        "actual_radius": float(actual.abs().amax(1).mean()),
+        "actual_radius": float(actual.abs().max()),
         "predicted_abscissa": float(predicted.real.max()),
-        "actual_abscissa": float(actual.real.amax(1).mean()),
+        "actual_abscissa": float(actual.real.max()),
     }
 
 

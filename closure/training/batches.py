@@ -36,7 +36,9 @@ class Batches:
         generator = np.random.default_rng([*self.seed, 0, update])
         unit, position = divmod(update, self.updates_per_unit)
         if stage.updates:
-            indices = generator.integers([[len(self.data)], [self.data.length - length + 1]], size=(2, stage.batch_size))
+            indices = generator.integers(
+                [[len(self.data)], [self.data.length - length + 1]], size=(2, stage.batch_size)
+            )
         else:
             if unit != self._epoch:
                 self._epoch, self._order = unit, np.random.default_rng([*self.seed, 1, unit]).permutation(self.tiles, 1)

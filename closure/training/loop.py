@@ -66,7 +66,9 @@ class Trainer:
         self.model, self.stages = model, [stages] if isinstance(stages, Stage) else list(stages)
         self.batches = [Batches(stage, model, train, (seed, index)) for index, stage in enumerate(self.stages)]
         self.validations = [Validation(stage, model, validation, evaluation) for stage in self.stages]
-        self.total = min(sum(batches.total for batches in self.batches), math.inf if max_updates is None else max_updates)
+        self.total = min(
+            sum(batches.total for batches in self.batches), math.inf if max_updates is None else max_updates
+        )
         self.progress, self.best_weights = Progress(), self.weights()
         self._update_type = GraphedUpdate if cuda_graphs and train.snapshots.is_cuda else Update
         self._update = self._update_type(model, self.stages[0])

@@ -22,7 +22,7 @@ class Stage:
 
     objective: str = "trajectory"
     unroll: int = 8
-    ramp: bool = False
+    ramp: float | bool = False
     context: int | None = None
     snapshots: int | None = None
     labels: str = "stored"
@@ -56,8 +56,9 @@ class Stage:
         require_choice("optimiser", self.optimiser, "adam", "soap", "full_soap")
         require_choice("schedule", self.schedule, "constant", "linear")
         require_choice("validation_metric", self.validation_metric, "loss", "rmse", "vpt")
-        for name in ("ramp", "checkpoint"):
-            require_choice(name, getattr(self, name), True, False)
+        require_choice("checkpoint", self.checkpoint, True, False)
+        if not isinstance(self.ramp, bool):
+            require_range("ramp", self.ramp, 0, 1)
         for name in ("unroll", "batch_size", "validate_every"):
             require_count(name, getattr(self, name))
         for name in ("loss_decay", "input_noise", "penalty_weight"):
@@ -80,11 +81,13 @@ class Stage:
         return 1 if self.objective == "derivative" else max(self.context or 1, model.warmup)
 
     def predicted_snapshots(self, progress: float = 1.0) -> int:
-        """With `ramp`, the unroll grows geometrically and reaches its full length for the last tenth."""
+        """The unroll grows geometrically to its full length over the share `ramp` of the updates."""
         if self.objective == "derivative":
             return 0
-        shortest = min(SHORTEST_RAMP_UNROLL, self.unroll) if self.ramp else self.unroll
-        return round(shortest * (self.unroll / shortest) ** min(1.0, progress / 0.9))
+        if progress >= self.ramp:
+            return self.unroll
+        shortest = min(SHORTEST_RAMP_UNROLL, self.unroll)
+        return round(shortest * (self.unroll / shortest) ** (progress / self.ramp))
 
     def window(self, model: Model) -> int:
         return self.given_snapshots(model) + self.predicted_snapshots()

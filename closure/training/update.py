@@ -1,6 +1,7 @@
 """One update: loss, gradient, clipping and optimiser step."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -43,10 +44,10 @@ def _optimiser(stage: Stage, parameters: Iterable[Tensor], vector: Tensor) -> to
     from pytorch_optimizer import SOAP
 
     # A closure's gradients can be tiny, and the usual epsilon would stall it.
-    options = {"weight_decay": 0.0, "eps": 1e-16, "precondition_1d": True}
+    soap = partial(SOAP, betas=(0.95, 0.99), weight_decay=0.0, eps=1e-16, precondition_1d=True)
     if stage.optimiser == "soap":
-        return SOAP(list(parameters), betas=(0.95, 0.99), **options)
-    return SOAP([vector], betas=(0.95, 0.99), shampoo_beta=0.995, precondition_frequency=20, **options)
+        return soap(list(parameters))
+    return soap([vector], shampoo_beta=0.998, precondition_frequency=20)
 
 
 class Update:
@@ -61,7 +62,9 @@ class Update:
         # Fused Adam can skip a step on the device, so nothing waits for the host.
         self.steps_on_device = stage.optimiser == "adam" and self.vector.is_cuda
 
-    def __call__(self, batch: Trajectories, disturbance: Disturbance = UNDISTURBED, rate: float | None = None) -> Tensor:
+    def __call__(
+        self, batch: Trajectories, disturbance: Disturbance = UNDISTURBED, rate: float | None = None
+    ) -> Tensor:
         """Returns the loss, or NaN if the step was skipped."""
         self.set_rate(self.stage.learning_rate if rate is None else rate)
         return self.finish(self.device_work(batch, disturbance))

@@ -2,7 +2,7 @@
 # Thesis 6.3: a Lorenz-96 closure with model.memory latent channels.
 defaults:
   - _self_
-  - override /recipe: lorenz96/${protocol}
+  - override /recipe: l96_anode/${protocol}
   - override /pde: lorenz96
   - override /data: lorenz96
   - override /evaluation: lorenz96

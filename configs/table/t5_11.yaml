@@ -2,13 +2,13 @@ title: "Table 5.11: VPT of closures trained by backpropagating through ETDRK4, b
 note: The final columns are after 5000 epochs under the thesis protocol, and at the end of training otherwise.
 
 runs:
-  unroll_30: {overrides: +experiment=ks_dto training.ramp=false}
+  unroll_30: {overrides: +experiment=ks_dto training.ramp=false, fast: training.batch_size=16 training.validate_every=500}
   unroll_1: {like: unroll_30, overrides: training.unroll=1}
   unroll_2: {like: unroll_30, overrides: training.unroll=2}
   unroll_4: {like: unroll_30, overrides: training.unroll=4}
   unroll_8: {like: unroll_30, overrides: training.unroll=8}
   unroll_15: {like: unroll_30, overrides: training.unroll=15}
-  unroll_60: {like: unroll_30, overrides: training.unroll=60, fast: &long training.updates=1500 training.batch_size=16 training.validate_every=250}
+  unroll_60: {like: unroll_30, overrides: training.unroll=60, fast: &long training.updates=1000 training.batch_size=8 training.clip=1e-2 training.validate_every=200}
   unroll_90: {like: unroll_30, overrides: training.unroll=90, fast: *long}
   unroll_100: {like: unroll_30, overrides: training.unroll=100, fast: *long}
   unroll_110: {like: unroll_30, overrides: training.unroll=110, fast: *long}

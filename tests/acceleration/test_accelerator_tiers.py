@@ -65,7 +65,10 @@ def test_without_a_compiler_the_run_goes_on_and_says_so_once(caplog):
     from torch._inductor import config
 
     accelerator = closure.Accelerator(True)
-    with config.patch({"cpp.cxx": ("no-such-compiler",), "force_disable_caches": True}), caplog.at_level(logging.WARNING):
+    with (
+        config.patch({"cpp.cxx": ("no-such-compiler",), "force_disable_caches": True}),
+        caplog.at_level(logging.WARNING),
+    ):
         found = gradient_and_values(torch.asinh, accelerator)
     assert accelerator.tiers() == {"plain"}
     (line,) = (record.getMessage() for record in caplog.records if record.name.startswith("closure"))

@@ -140,11 +140,15 @@ def test_operations(name, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_tanh_is_accurate_to_a_few_roundings_everywhere(dtype):
-    sizes = torch.cat([torch.logspace(-30, 30, 2000), torch.linspace(0, 22, 4000), torch.tensor([torch.inf, torch.nan])])
+    sizes = torch.cat(
+        [torch.logspace(-30, 30, 2000), torch.linspace(0, 22, 4000), torch.tensor([torch.inf, torch.nan])]
+    )
     x = torch.cat([sizes, -sizes]).to(dtype).view(1, 1, -1)
     with closure.Accelerator(True).active():
         _, (found,) = scan(lambda _, inputs: ((), (inputs[0].tanh(),)), (), (x,))
-    torch.testing.assert_close(found.double(), x.double().tanh(), rtol=4 * torch.finfo(dtype).eps, atol=0, equal_nan=True)
+    torch.testing.assert_close(
+        found.double(), x.double().tanh(), rtol=4 * torch.finfo(dtype).eps, atol=0, equal_nan=True
+    )
 
 
 class UsersNetwork(nn.Module):
@@ -158,7 +162,9 @@ class UsersNetwork(nn.Module):
 
     def forward(self, u):
         local = self.mix(self.spread(u).transpose(1, 2)).transpose(1, 2)
-        return self.strength**2 * local + self.profile * functional.conv1d(u, self.kernel - self.kernel.mean(), padding=1)
+        return self.strength**2 * local + self.profile * functional.conv1d(
+            u, self.kernel - self.kernel.mean(), padding=1
+        )
 
 
 def users_model():

@@ -33,6 +33,13 @@ def test_scores_on_fresh_data(case, weights, cache, tmp_path):
         assert found[part][metric]["stderr"] < 0.2 * value
 
 
+def test_published_weights_get_the_solver_they_were_trained_with(cli, weights, cache, tmp_path):
+    arguments = ["+experiment=burgers_closure", "data.test.trajectories=2", "figures=false", "hydra.run.dir=run"]
+    assert cli("train", *arguments, quoted("weights", weights), cache).code == 0
+    metrics = RunFolder(tmp_path / "run").metrics()
+    assert metrics["protocol"] == "thesis" and metrics["test"]["rmse"]["value"] < 0.008
+
+
 def test_predicted_spectra_of_table_5_9(cli, weights, cache, tmp_path):
     small = ["data.test.trajectories=1", "data.test.snapshots=2", "data.spin_up=0", "accelerate=false", cache]
     assert cli("reproduce", "table=t5_9", quoted("weights", weights), "jobs=1", "output=out", *small).code == 0

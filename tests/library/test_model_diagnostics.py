@@ -25,7 +25,7 @@ def test_spectrum_of_a_linear_network_and_of_the_whole_right_hand_side():
     # The network's eigenvalues are 0.5, -1.5 and -3.5, and at a uniform u the physics shifts them by -u.
     data = trajectories(tensor([1.0, 3.0]).view(1, 2, 1, 1).expand(1, 2, 1, 4))
     assert sensitivity.spectrum(rk4_model(ClosedEquation(base, net)), data) == pytest.approx(
-        {"predicted_radius": 3.5, "predicted_abscissa": 0.5, "actual_radius": 5.5, "actual_abscissa": -1.5}
+        {"predicted_radius": 3.5, "predicted_abscissa": 0.5, "actual_radius": 6.5, "actual_abscissa": -0.5}
     )
 
 

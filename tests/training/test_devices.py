@@ -19,7 +19,9 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA de
 
 def continuous(equation, solver, hidden=0):
     network = closure.ConvNet(GRID, 1 + hidden, 1 + hidden, [3], square=True, difference=True)
-    return closure.ContinuousModel(closure.ClosedEquation(equation, network, True, hidden, 1.0), solver, 0.05, 1 + hidden)
+    return closure.ContinuousModel(
+        closure.ClosedEquation(equation, network, True, hidden, 1.0), solver, 0.05, 1 + hidden
+    )
 
 
 def ks(solver, scheme="finite_volume"):
@@ -46,7 +48,9 @@ def prepare(name, device, kind=Update, **changes):
     build, options = CASES[name]
     model, stage = build().to(device), replace(STAGE, **options, **changes)
     values = 0.3 * torch.randn(5, 9, 1, 16)
-    data = closure.Trajectories(values, 0.05, torch.zeros(5, dtype=torch.float64), values.flip(0)).to(device, values.dtype)
+    data = closure.Trajectories(values, 0.05, torch.zeros(5, dtype=torch.float64), values.flip(0)).to(
+        device, values.dtype
+    )
     return kind(model, stage), Batches(stage, model, data, [0])
 
 
@@ -66,7 +70,10 @@ def test_an_update_leaves_no_tensor_on_the_host_and_never_waits_for_the_device(n
 def test_cuda_updates_match_the_cpu(name, kind, optimiser):
     torch.backends.cudnn.allow_tf32 = False
     runs = []
-    for update, batches in (prepare(name, "cpu", optimiser=optimiser), prepare(name, "cuda", kind, optimiser=optimiser)):
+    for update, batches in (
+        prepare(name, "cpu", optimiser=optimiser),
+        prepare(name, "cuda", kind, optimiser=optimiser),
+    ):
         runs.append(torch.stack([update(*batches(i), STAGE.rate_at(i, 12)) for i in range(12)]).cpu())
     torch.testing.assert_close(*runs, rtol=1e-2 if optimiser == "soap" else 1e-4, atol=0)
     assert kind is Update or update.graphs

@@ -69,7 +69,7 @@ def test_an_epoch_visits_each_window_once_and_windows_share_end_points(length, u
 
 
 def test_the_ramp_ends_at_the_full_unroll_and_can_be_switched_off():
-    for ramp, first in ((True, 2), (False, 12)):
+    for ramp, first in ((0.9, 2), (False, 12)):
         batches = Batches(replace(STAGE, unroll=12, ramp=ramp), model(), data(), [0])
         lengths = [batches(i)[0].length - 1 for i in range(batches.total)]
         assert lengths == sorted(lengths) and (lengths[0], lengths[-1]) == (first, 12)

@@ -1,6 +1,7 @@
 """A rough time for a job on one core, from its count of operations. It orders the jobs and informs a dry run."""
 
 import math
+from statistics import fmean
 
 import torch
 
@@ -9,7 +10,7 @@ from closure.app.settings import Settings
 from closure.models import ContinuousModel, Model
 from closure.training import Stage
 
-OPERATIONS_PER_SECOND = 25e9
+OPERATIONS_PER_SECOND = 45e9
 # The coarse equation, the activations and the solver cost about as much per cell as this many weights.
 PHYSICS_AS_WEIGHTS = 400
 SECONDS_PER_JOB = 2.0
@@ -31,7 +32,7 @@ def seconds(settings: Settings, model: Model, will_train: bool) -> float:
     for stage in build.stages(settings) if will_train else ():
         updates = min(allowed, _updates(settings, stage, model))
         allowed -= updates
-        steps = model.warmup - 1 + stage.predicted_snapshots(0.6 if stage.ramp else 1)
+        steps = model.warmup - 1 + fmean(stage.predicted_snapshots(i / 10) for i in range(10))
         per_sample = passes * (steps * per_step or per_evaluation)
         total += updates * (SECONDS_PER_OPTIMISER_STEP.get(stage.optimiser, 0) + stage.batch_size * per_sample)
     return total

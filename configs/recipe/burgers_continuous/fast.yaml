@@ -1,10 +1,7 @@
 # @package _global_
-network: {output_scale: 20.0, last_layer_gain: 0.1}
+defaults:
+  - /recipe/burgers_discrete/fast
+  - _self_
+
+# At one step per snapshot the steepest shocks are past Tsit5's stability limit.
 solver: {step: 0.0078125}
-training:
-  updates: 6000
-  unroll: 8
-  batch_size: 16
-  optimiser: full_soap
-  validate_every: 250
-  validation_metric: rmse

@@ -1,9 +1,6 @@
 # @package _global_
-network: {last_layer_gain: 0.1}
-training:
-  updates: 6000
-  unroll: 8
-  batch_size: 16
-  optimiser: full_soap
-  validate_every: 250
-  validation_metric: rmse
+defaults:
+  - /recipe/burgers_discrete/fast
+  - _self_
+
+network: {output_scale: 1.0}

@@ -1,9 +1,16 @@
 # @package _global_
-network: {output_scale: 20.0, last_layer_gain: 0.1}
+# A flux of order 1 over a cell of 1/64 needs outputs of this size.
+network: {input_scale: 1.5, output_scale: 40.0, last_layer_gain: 0.1}
 training:
-  updates: 6000
-  unroll: 8
-  batch_size: 16
+  updates: 8000
+  unroll: 32
+  ramp: 0.6
+  batch_size: 8
   optimiser: full_soap
-  validate_every: 250
+  learning_rate: 1.0e-2
+  clip: 1.0e-2
+  # The optimiser is good enough to overfit 96 trajectories.
+  penalty: l2
+  penalty_weight: 3.0e-5
+  validate_every: 500
   validation_metric: rmse

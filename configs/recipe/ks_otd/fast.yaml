@@ -4,7 +4,8 @@ solver: {step: 0.25}
 training:
   updates: 1500
   batch_size: 16
-  ramp: true
+  ramp: 0.9
+  clip: 1.0e-2
   optimiser: full_soap
   validate_every: 250
   validation_metric: vpt

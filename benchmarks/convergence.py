@@ -1,0 +1,43 @@
+"""How much each dataset changes when its time step is halved, in float64.
+
+python -m benchmarks.convergence
+"""
+
+import copy
+
+import torch
+from hydra import compose, initialize_config_dir
+
+import closure
+from closure.app import CONFIG_DIR, datasets
+from closure.app.settings import Settings, resolve
+from closure.rollout import rollout
+
+TRAJECTORIES = 8
+# The experiment that uses each dataset, and the numbers of snapshots after which the two runs are compared.
+SPANS = {"ks_dto": (1, 30, 168), "burgers_closure": (1, 32), "l96_memoryless": (1, 40, 320)}
+
+
+def relative_changes(settings: Settings, spans: tuple[int, ...]) -> list[float]:
+    """Both runs start from the fine state at the first stored snapshot, and are compared on the coarse grid."""
+    finer = copy.deepcopy(settings)
+    finer["data"]["solver"]["step"] /= 2
+    finer["data"]["dtype"] = "float64"
+    usual = datasets.simulation(settings)
+    spun_up = closure.Simulation(usual.model, usual.initial_condition, lambda u: u, usual.spin_up, usual.dtype)
+    start = spun_up.run([0], TRAJECTORIES, 1, derivatives=False).snapshots
+    runs = [rollout(each.model, start.to(each.dtype), max(spans)) for each in (usual, datasets.simulation(finer))]
+    pairs = ([usual.observe(run[:, span - 1]) for run in runs] for span in spans)
+    return [float((found - exact).norm() / exact.norm()) for found, exact in pairs]
+
+
+def main() -> None:
+    with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"), closure.Accelerator(True).active():
+        for experiment, spans in SPANS.items():
+            with torch.no_grad():
+                changes = relative_changes(resolve(compose("config", [f"+experiment={experiment}"])), spans)
+            print(experiment, *(f"{span}: {change:.1e}" for span, change in zip(spans, changes, strict=True)), sep="  ")
+
+
+if __name__ == "__main__":
+    main()
