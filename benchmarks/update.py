@@ -33,8 +33,9 @@ def network_flops(case: Case) -> float:
 
 
 def require_agreement(case: Case, forms: dict[str, Any]) -> None:
-    # Adaptive solvers choose their own steps, and agree only as far as their tolerance.
-    tolerance = 5e-2 if case.method == "tsit5_adaptive" else 1e-9 if case.dtype == "float64" else 2e-3
+    # Chaos amplifies rounding over a long rollout, and adaptive solvers each choose their own steps.
+    rounding = (1e-9 if case.dtype == "float64" else 2e-3) * max(1, case.steps / 30)
+    tolerance = 5e-2 if case.method == "tsit5_adaptive" else rounding
     (_, (loss, gradient)), *others = ((name, form.loss_and_gradient()) for name, form in forms.items())
     for name, (other_loss, other_gradient) in others:
         errors = (abs(other_loss / loss - 1), np.linalg.norm(other_gradient - gradient) / np.linalg.norm(gradient))

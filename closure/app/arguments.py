@@ -41,7 +41,7 @@ def explain(error: BaseException) -> str:
             f"commas, brackets, accents or = needs two layers of quotes: '{key}=\"the value\"'"
         )
     if isinstance(error, MissingConfigException) and "/submitit_" in str(error.missing_cfg_file):
-        return "This launcher needs submitit: pip install 'neural-closure[slurm]'"
+        return "This launcher needs submitit: pip install hydra-submitit-launcher"
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         hint = suggestion(name, error.options)

@@ -14,7 +14,7 @@ History = list[dict[str, Any]]
 
 def require_installed() -> None:
     if not find_spec("tensorboard"):
-        raise SetupError("tensorboard=true needs TensorBoard: pip install 'neural-closure[tensorboard]'")
+        raise SetupError("tensorboard=true needs TensorBoard: pip install tensorboard")
 
 
 @contextmanager

@@ -177,4 +177,4 @@ class Trainer:
         self.model.load_state_dict(state["weights"])
         if not self.done:
             self._update = self._update_type(self.model, self.stages[self.progress.stage])
-            self._update.optimiser.load_state_dict(state["optimiser"])
+            self._update.load_optimiser_state(state["optimiser"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -75,6 +76,12 @@ class Update:
             group["lr"].fill_(rate)
         else:
             group["lr"] = rate
+
+    def load_optimiser_state(self, saved: dict[str, Any]) -> None:
+        """Also from another device: the options that depend on the device stay as they are here."""
+        (own,), (stored,) = self.optimiser.param_groups, saved["param_groups"]
+        kept = {key: own[key] for key in ("lr", "fused", "capturable") if key in own}
+        self.optimiser.load_state_dict(saved | {"param_groups": [stored | kept]})
 
     def device_work(self, batch: Trajectories, disturbance: Disturbance) -> Tensor:
         """All that needs no answer from the device, and can therefore be captured in a CUDA graph."""

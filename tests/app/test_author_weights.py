@@ -8,6 +8,7 @@ from app_support import composed, quoted
 
 from closure.app import author_weights
 from closure.app.jobs import run_job
+from closure.app.run_folder import RunFolder
 
 KS = ["data.test.trajectories=24", "data.test.snapshots=241", "evaluation.steps=240"]
 # Means on large test sets from an independent implementation: of the model, and of the baseline.

@@ -1,4 +1,4 @@
-# The jobs of a sweep as a Slurm array. Needs the extra: pip install 'neural-closure[slurm]'
+# The jobs of a sweep as a Slurm array. Needs: pip install hydra-submitit-launcher
 defaults: [submitit_slurm, _self_]
 partition: null
 cpus_per_task: 2
