@@ -87,9 +87,7 @@ def main() -> None:
             thesis_ratios.append(ratios)
     if thesis_ratios:
         to_jax, to_plain = map(statistics.geometric_mean, zip(*thesis_ratios, strict=True))
-        print(
-            f"\nGeometric mean of {len(thesis_ratios)} thesis cases: {to_jax:.1f} times JAX, {to_plain:.0f} plain."
-        )
+        print(f"\nGeometric mean of {len(thesis_ratios)} thesis cases: {to_jax:.1f} times JAX, {to_plain:.0f} plain.")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -40,6 +41,22 @@ def scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool = False) 
     return _implementation.get()(body, carry, inputs, checkpoint)
 
 
+@dataclass(frozen=True)
+class Averaged:
+    """Marks a body of whose one output only the mean is wanted. An accelerator may return that mean itself."""
+
+    body: Body
+
+    def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
+        return self.body(carry, inputs)
+
+
+def scan_mean(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool = False) -> tuple[Tensors, Tensor]:
+    """`scan` for a loss: the last carry, through which no gradient may be taken, and the mean of the output."""
+    carry, (output,) = scan(Averaged(body), carry, inputs, checkpoint)
+    return carry, output.mean() if output.ndim else output
+
+
 @contextmanager
 def scanning_with(implementation: Scan, recording: bool = False) -> Iterator[None]:
     implementation_token, recording_token = _implementation.set(implementation), _recording.set(recording)
@@ -58,3 +75,19 @@ def forbid_recording() -> None:
     """Call this from code that decides as it goes. Its caller then runs as plain Python."""
     if _recording.get():
         raise NotRecordable
+
+
+parameter_vector: ContextVar[Tensor | None] = ContextVar("parameter_vector", default=None)
+
+
+@contextmanager
+def differentiating_through(vector: Tensor | None) -> Iterator[None]:
+    """Declares that the parameters and their gradients are views of the leaf `vector` and of its gradient.
+
+    An accelerator may then hand autograd this one tensor in place of each parameter, which is much cheaper.
+    """
+    token = parameter_vector.set(vector)
+    try:
+        yield
+    finally:
+        parameter_vector.reset(token)

@@ -1,5 +1,6 @@
 """The one rollout: for training, evaluation, data generation and forecasts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 from closure.errors import SetupError
-from closure.loops import Tensors, scan
+from closure.loops import Tensors, scan, scan_mean
 from closure.models import Model
 from closure.tensors import Snapshots, State
 
@@ -32,10 +33,34 @@ class _Advance:
         return (torch.cat([blend, state[:, observed:]], 1),), (prediction,)
 
 
+@dataclass(frozen=True)
+class _Scored:
+    """Gives the squared error of a prediction. The last inputs are its weight, if any, and the truth."""
+
+    advance: _Advance
+    weighted: bool
+
+    def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
+        carry, (prediction,) = self.advance(carry, inputs)
+        error = (prediction - inputs[-1]).square()
+        return carry, (inputs[-2] * error if self.weighted else error,)
+
+
 def _times(start: Tensor, first: int, count: int, dt: float, like: State) -> Tensor:
     """The times of snapshots first, first + 1, ...; by multiplication, so no error accumulates."""
-    offsets = torch.arange(first, first + count, dtype=start.dtype, device=start.device) * dt
-    return (start[:, None] + offsets).to(like.dtype).view(len(like), count, *[1] * (like.ndim - 1))
+    numbers = torch.arange(first, first + count, dtype=start.dtype, device=start.device)
+    times = torch.add(start.unsqueeze(1), numbers, alpha=dt).to(like.dtype)
+    return times.view(*times.shape, *[1] * (like.ndim - 1))
+
+
+def _pieces(inputs: Tensors, truncate: int | None) -> Iterable[Tensors]:
+    return zip(*(sequence.split(truncate, 1) for sequence in inputs), strict=True) if truncate else [inputs]
+
+
+def _body_and_inputs(model: Model, times: Tensor, teacher: Teacher | None) -> tuple[_Advance, Tensors]:
+    if teacher:
+        return _Advance(model, "blend"), (times, teacher[0], teacher[1].to(times.dtype).expand_as(times))
+    return _Advance(model, "none"), (times,)
 
 
 def warm_up(model: Model, past: Snapshots, time: Tensor) -> State:
@@ -61,14 +86,10 @@ def advance(
     """The state `steps` later and the snapshots on the way. See `rollout`."""
     if steps < 1:
         raise SetupError(f"steps must be at least 1, not {steps}.")
-    times = _times(time, 0, steps, model.dt, state)
-    inputs: Tensors = (times,)
-    if teacher:
-        inputs = (times, teacher[0], teacher[1].to(times.dtype).expand_as(times))
-    body, pieces = _Advance(model, "blend" if teacher else "none"), []
-    for start in range(0, steps, truncate or steps):
-        piece = tuple(sequence[:, start : start + truncate] for sequence in inputs) if truncate else inputs
-        (state,), (predictions,) = scan(body, (state.detach() if start else state,), piece, checkpoint)
+    body, inputs = _body_and_inputs(model, _times(time, 0, steps, model.dt, state), teacher)
+    pieces: list[Snapshots] = []
+    for piece in _pieces(inputs, truncate):
+        (state,), (predictions,) = scan(body, (state.detach() if pieces else state,), piece, checkpoint)
         pieces.append(predictions)
     return state, torch.cat(pieces, 1) if len(pieces) > 1 else pieces[0]
 
@@ -90,3 +111,28 @@ def rollout(
     """
     time = past.new_zeros(len(past)) if time is None else time
     return advance(model, warm_up(model, past, time), steps, time, teacher, checkpoint, truncate)[1]
+
+
+def rollout_error(
+    model: Model,
+    past: Snapshots,
+    reference: Snapshots,
+    time: Tensor,
+    *,
+    weights: Tensor | None = None,
+    teacher_rate: Tensor | None = None,
+    checkpoint: bool = False,
+    truncate: int | None = None,
+) -> Tensor:
+    """The mean of weights[step] * (rollout - reference)^2, without ever collecting the rollout."""
+    state, steps = warm_up(model, past, time), reference.shape[1]
+    times = _times(time, 0, steps, model.dt, state)
+    step, inputs = _body_and_inputs(model, times, None if teacher_rate is None else (reference, teacher_rate))
+    if weights is not None:
+        inputs = (*inputs, weights.view(times.shape[1:]).expand_as(times))
+    body = _Scored(step, weights is not None)
+    errors: list[Tensor] = []
+    for piece in _pieces((*inputs, reference), truncate):
+        (state,), error = scan_mean(body, (state.detach() if errors else state,), piece, checkpoint)
+        errors.append(error * (piece[0].shape[1] / steps) if truncate else error)
+    return sum(errors[1:], errors[0])

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from closure.errors import require_choice
-from closure.loops import Body, NotRecordable, Tensors, plain_scan, scanning_with
+from closure.loops import Averaged, Body, NotRecordable, Tensors, differentiating_through, plain_scan, scanning_with
 
 logger = logging.getLogger(__name__)
 BoundScan = Callable[[Tensors, Tensors, bool], tuple[Tensors, Tensors]]
@@ -87,7 +87,9 @@ def _prepare(body: Body, carry: Tensors, inputs: Tensors, may_compile: bool) -> 
         differentiate = torch.is_grad_enabled()
         program = Program(recording, dtype, differentiate, differentiate and any(x.requires_grad for x in inputs))
         if _agrees(program, plain.run, tuple(x[:3] for x in carry), tuple(x[:3] for x in inputs)):
-            return _Route("kernels", program, program.is_current)
+            return _Route(
+                "kernels", program.mean if differentiate and isinstance(body, Averaged) else program, program.is_current
+            )
         raise Unsupported("code whose recording gives other results, such as a custom backward pass")
     except NotRecordable:
         return plain
@@ -126,7 +128,7 @@ def _compiled_scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool
 def _results(run: BoundScan, carry: Tensors, inputs: Tensors) -> list[Tensor]:
     """What one step gives and, where gradients are on, the gradients of a fixed functional of that."""
     carry = tuple(x.detach().requires_grad_(torch.is_grad_enabled()) for x in carry)
-    with scanning_with(plain_scan):
+    with scanning_with(plain_scan), differentiating_through(None):
         result, outputs = run(carry, tuple(x.detach() for x in inputs), False)
     values = torch.cat([x.flatten() for x in (*result, *outputs)])
     if not values.requires_grad:

@@ -56,6 +56,8 @@ class Assembly:
         self._sections = np.array([index for index, _ in code])[alive]
         self._code = [code[index][1] for index in alive]
         self._blocks, self._offsets = blocks[alive], (operands - self._starts[blocks])[alive]
+        self._output_slots = len(ports.outputs)
+        self._backward_reads_inputs = int(self._ports[2] in self._blocks[self._sections == 2])
         scratch_slots, frame_slots = self._place(1)[1:]
         self.slots = scratch_slots + frame_slots
 
@@ -77,6 +79,7 @@ class Assembly:
             tables.append(table.ravel())
             position += table.size
         layout = [lanes, scratch_size, *np.searchsorted(self._sections, [1, 2, 3]), *places[self._ports]]
+        layout += [self._output_slots, self._backward_reads_inputs]
         scalars = np.array([(instruction.alpha, instruction.beta) for instruction in self._code], float)
         return Binary(np.array(rows, np.int64), scalars, np.concatenate(tables), np.array(layout), frame_size)
 

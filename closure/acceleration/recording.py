@@ -28,11 +28,20 @@ class Ports(NamedTuple):
     outputs: Addresses
 
 
+class Shapes(NamedTuple):
+    """Of one sample at one step."""
+
+    carry: list[torch.Size]
+    inputs: list[torch.Size]
+    outputs: list[torch.Size]
+    shared: list[torch.Size]
+
+
 @dataclass
 class Recording:
     tape: Tape
     ports: Ports
-    output_shapes: list[torch.Size]
+    shapes: Shapes
     # Computes, under autograd, whatever depends on parameters but not on the sample.
     shared_values: Callable[[], list[Tensor]]
     # Tensors whose values are built into the tape, each with the version that it had.
@@ -83,10 +92,16 @@ def record(body: Body, carry: Tensors, inputs: Tensors) -> Recording:
     return Recording(
         lowering.tape,
         Ports(carry_port, input_port, result_port, output_port),
-        [value.addresses.shape[1:] for value in stored[carried:]],
+        Shapes(
+            _shapes(carry_values), _shapes(input_values), _shapes(stored[carried:]), [n.example.shape for n in boundary]
+        ),
         shared_values,
         [(node.example, node.example._version) for node in nodes if node.kind == Kind.CONSTANT and not node.function],
     )
+
+
+def _shapes(values: list[Value]) -> list[torch.Size]:
+    return [value.addresses.shape[1:] for value in values]
 
 
 def _evaluate(nodes: list[Node], wanted: list[Node]) -> list[Tensor]:

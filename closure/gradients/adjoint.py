@@ -118,17 +118,23 @@ class _InterpolatingAdjoint(Scheme):
         self.name, self.order, self.has_error_estimate = scheme.name, scheme.order, scheme.has_error_estimate
 
     def step_with_error(self, equation: Equation, t: PerSample, u: State, h: StepSize) -> tuple[State, State]:
-        return self.scheme.step_with_error(equation, t, u, h)
+        with torch.no_grad():
+            end, error = self.scheme.step_with_error(equation, t, u.detach(), h)
+        return self._with_gradient(equation, t, u, h, end), error
 
     def amplification(self, z: Tensor) -> Tensor:
         return self.scheme.amplification(z)
 
     def step(self, equation: Equation, t: PerSample, u: State, h: StepSize) -> State:
-        if not torch.is_grad_enabled():
-            return self.scheme.step(equation, t, u, h)
-        start = u.detach()
         with torch.no_grad():
-            end = self.scheme.step(equation, t, start, h).detach()
+            end = self.scheme.step(equation, t, u.detach(), h)
+        return self._with_gradient(equation, t, u, h, end)
+
+    def _with_gradient(self, equation: Equation, t: PerSample, u: State, h: StepSize, end: State) -> State:
+        if not torch.is_grad_enabled():
+            return end
+        start, end = u.detach(), end.detach()
+        with torch.no_grad():
             path = _Hermite(t, h, start, end, equation(t, start).detach(), equation(t + h, end).detach())
         return end + _derivative_only(self._perturb(equation, path, _derivative_only(u)))
 

@@ -63,38 +63,43 @@ class _AdaptiveSteps:
 
     def __call__(self, t: PerSample, u: State) -> State:
         forbid_recording()
+        carry: Tensors = (u, torch.full_like(t, self.dt), torch.full_like(t, self.longest))
+        end_time = t.add(self.dt).unsqueeze(1)
+        sizes: list[Tensor] = []
+        if self.longest == self.dt:
+            # Often one step does for every sample, and then it needs no replay.
+            carry = self._try(carry, end_time, sizes)
+            if not carry[1].any():
+                return carry[0]
         with torch.no_grad():
-            end, sizes, unfinished = self._search(t, u.detach())
+            attempts = len(sizes)
+            while attempts < self.solver.max_steps and carry[1].any():
+                # Longer searches are checked less often: each check is a call from Python.
+                count = 1 if self.work else min(1 + attempts // 4, self.solver.max_steps - attempts)
+                carry = self._try(carry, end_time.expand(-1, count, *t.shape[1:]), sizes)
+                attempts += count
+        end, remaining, _ = carry
         if torch.is_grad_enabled():
             # Replaying the accepted steps keeps rejected ones, which may overflow, out of the gradient.
-            (end, _), _ = scan(self._replay, (u, t), (_accepted_first(sizes.detach()),))
-        return end if unfinished is None else end + torch.where(unfinished, torch.nan, 0.0)
+            (end, _), _ = scan(self._replay, (u, t), (_accepted_first(torch.cat(sizes, 1).detach()),))
+        return end + torch.where(remaining > 0, torch.nan, 0.0) if attempts == self.solver.max_steps else end
 
-    def _search(self, t: PerSample, u: State) -> tuple[State, Tensor, Tensor | None]:
-        """The end state, the size of every attempt (0 if rejected), and which samples ran out of steps."""
-        carry: Tensors = (u, torch.full_like(t, self.dt), torch.full_like(t, self.longest))
-        end_time, attempts, sizes = (t + self.dt)[:, None], 0, []
-        while True:
-            # Longer searches are checked less often: each check is a call from Python.
-            count = min(1 + attempts // 4, self.solver.max_steps - attempts) if self.work is None else 1
-            carry, (accepted,) = scan(self._attempt, carry, (end_time.expand(-1, count, *t.shape[1:]),))
-            attempts += count
-            sizes.append(accepted)
-            if self.work:
-                self.work.steps += bool(accepted.any())
-                self.work.rejected_steps += not accepted.any()
-            if not carry[1].any():
-                return carry[0], torch.cat(sizes, 1), None
-            if attempts == self.solver.max_steps:
-                return carry[0], torch.cat(sizes, 1), carry[1] > 0
+    def _try(self, carry: Tensors, end_time: Tensor, sizes: list[Tensor]) -> Tensors:
+        """Makes one attempt for each entry of `end_time`, and adds their sizes (0 if rejected) to `sizes`."""
+        carry, (accepted,) = scan(self._attempt, carry, (end_time,))
+        sizes.append(accepted)
+        if self.work:
+            self.work.steps += bool(accepted.any())
+            self.work.rejected_steps += not accepted.any()
+        return carry
 
     def _attempt(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         (u, remaining, proposal), (end_time,), solver = carry, inputs, self.solver
         # Stretching a step by a hair avoids a last step of the size of a rounding error.
-        h = torch.where(proposal * 1.001 >= remaining, remaining, proposal)
-        candidate, error = solver.scheme.step_with_error(self.equation, end_time - remaining, u, h)
+        h = torch.where(proposal * 1.001 >= remaining, remaining, proposal).detach()
+        candidate, error = solver.scheme.step_with_error(self.equation, end_time - remaining.detach(), u, h)
         tolerance = solver.atol + solver.rtol * torch.maximum(u.abs(), candidate.abs())
-        squared_error = sample_mean((error / tolerance) ** 2)
+        squared_error = sample_mean((error / tolerance) ** 2).detach()
         accept = squared_error <= 1
         factor = SAFETY * (squared_error + 1e-20) ** (-0.5 / solver.scheme.order)
         factor = torch.where(factor >= MIN_FACTOR, factor, MIN_FACTOR).clamp(max=MAX_FACTOR)

@@ -5,14 +5,13 @@ from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from closure.data import Trajectories
 from closure.equations import Equation
 from closure.errors import SetupError
-from closure.loops import Tensors, scan
+from closure.loops import Tensors, scan_mean
 from closure.models import ContinuousModel, Model
-from closure.rollout import rollout
+from closure.rollout import rollout_error
 
 
 class Disturbance(NamedTuple):
@@ -43,20 +42,20 @@ class TrajectoryLoss:
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
         past, reference = batch.snapshots[:, : self.context], batch.snapshots[:, self.context :]
-        steps, (noise, rate) = reference.shape[1], disturbance
-        prediction = rollout(
+        steps, (noise, rate), weights = reference.shape[1], disturbance, None
+        if self.decay:
+            exponents = -2 * self.decay * batch.dt * torch.arange(steps, dtype=past.dtype, device=past.device)
+            weights = steps * exponents.softmax(0)
+        return rollout_error(
             model,
             past if noise is None else past + noise,
-            steps,
+            reference,
             batch.start_times + (self.context - 1) * batch.dt if self.context > 1 else batch.start_times,
-            teacher=None if rate is None else (reference, rate),
+            weights=weights,
+            teacher_rate=rate,
             checkpoint=self.checkpoint,
             truncate=self.truncate,
         )
-        if not self.decay:
-            return mse_loss(prediction, reference)
-        exponents = -2 * self.decay * batch.dt * torch.arange(steps, dtype=past.dtype, device=past.device)
-        return (prediction - reference).square().flatten(2).mean((0, 2)) @ exponents.softmax(0)
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,8 @@ class DerivativeLoss:
             raise SetupError("This data has no derivatives. Use training.labels=finite_difference.")
         u = batch.snapshots[:, :1]
         time = batch.start_times.to(u.dtype).view(-1, *[1] * (u.ndim - 1))
-        _, (slope,) = scan(_Slope(equation), (), (time, u if disturbance.noise is None else u + disturbance.noise))
-        return mse_loss(slope, batch.derivatives[:, :1])
+        noisy = u if disturbance.noise is None else u + disturbance.noise
+        return scan_mean(_SlopeError(equation), (), (time, noisy, batch.derivatives[:, :1]))[1]
 
 
 def equation_to_fit(model: Model) -> Equation:
@@ -83,8 +82,9 @@ def equation_to_fit(model: Model) -> Equation:
 
 
 @dataclass(frozen=True)
-class _Slope:
+class _SlopeError:
     equation: Equation
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-        return (), (self.equation(*inputs),)
+        time, u, label = inputs
+        return (), ((self.equation(time, u) - label).square(),)

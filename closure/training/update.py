@@ -1,5 +1,6 @@
 """One update: loss, gradient, clipping and optimiser step."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from closure.data import Trajectories
 from closure.errors import SetupError
+from closure.loops import differentiating_through
 from closure.models import Model
 from closure.training.objectives import UNDISTURBED, Disturbance
 from closure.training.penalties import PENALTIES
@@ -24,7 +26,7 @@ def gather_parameters(parameters: list[nn.Parameter]) -> Tensor:
     sizes = [parameter.numel() for parameter in parameters]
     for parameter, values, gradient in zip(parameters, vector.split(sizes), vector.grad.split(sizes), strict=True):
         parameter.data, parameter.grad = values.view_as(parameter), gradient.view_as(parameter)
-    return vector
+    return vector.requires_grad_()
 
 
 def require_trainable(stage: Stage, count: int) -> None:
@@ -37,11 +39,29 @@ def require_trainable(stage: Stage, count: int) -> None:
         )
 
 
+class _LeanAdam(torch.optim.Adam):
+    """PyTorch's fused Adam on one vector, without the bookkeeping that takes a sixth of a small update."""
+
+    def _patch_step_function(self) -> None:
+        """Leaves out the hooks and profiler ranges."""
+
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        (vector,), (beta1, beta2) = group["params"], group["betas"]
+        if not (state := self.state[vector]):
+            super().step()
+            return
+        torch._fused_adam_(
+            [vector.data], [vector.grad], [state["exp_avg"]], [state["exp_avg_sq"]], [], [state["step"].add_(1)],
+            lr=group["lr"], beta1=beta1, beta2=beta2, weight_decay=0.0, eps=group["eps"], amsgrad=False, maximize=False,
+        )  # fmt: skip
+
+
 def _optimiser(stage: Stage, parameters: Iterable[Tensor], vector: Tensor) -> torch.optim.Optimizer:
     if stage.optimiser == "adam":
         if vector.is_cuda:
             return torch.optim.Adam([vector], vector.new_ones((), dtype=torch.float32), fused=True, capturable=True)
-        return torch.optim.Adam([vector], fused=vector.is_cpu)
+        return _LeanAdam([vector], fused=True) if vector.is_cpu else torch.optim.Adam([vector])
     from pytorch_optimizer import SOAP
 
     # A closure's gradients can be tiny, and the usual epsilon would stall it.
@@ -87,11 +107,12 @@ class Update:
         """All that needs no answer from the device, and can therefore be captured in a CUDA graph."""
         stage, gradient = self.stage, self.vector.grad
         assert gradient is not None
-        loss = self.objective(self.model, batch, disturbance)
+        with differentiating_through(self.vector):
+            loss = self.objective(self.model, batch, disturbance)
         if stage.penalty:
             loss = loss + stage.penalty_weight * PENALTIES[stage.penalty](self.model)
-        parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        torch.cat([part.reshape(-1) for part in parts], out=gradient)
+        gradient.zero_()
+        loss.backward()
         # The norm overflows exactly when the optimiser's squares would.
         norm = torch.linalg.vector_norm(gradient)
         if stage.clip:
@@ -103,6 +124,6 @@ class Update:
         return loss
 
     def finish(self, loss: Tensor) -> Tensor:
-        if not self.steps_on_device and loss.isfinite():
+        if not self.steps_on_device and math.isfinite(loss.item()):
             self.optimiser.step()
         return loss

@@ -10,4 +10,4 @@ dt: 0.5
 spin_up: 32
 train: {trajectories: 80, snapshots: 145}
 validation: {trajectories: 32, snapshots: 289}
-test: {trajectories: 128, snapshots: 337}
+test: {trajectories: 150, snapshots: 337}

@@ -2,7 +2,7 @@ title: "Table 5.11: VPT of closures trained by backpropagating through ETDRK4, b
 note: The final columns are after 5000 epochs under the thesis protocol, and at the end of training otherwise.
 
 runs:
-  unroll_30: {overrides: +experiment=ks_dto training.ramp=false, fast: training.batch_size=16 training.validate_every=500}
+  unroll_30: {overrides: +experiment=ks_dto training.ramp=false, fast: training.updates=3000 training.batch_size=16}
   unroll_1: {like: unroll_30, overrides: training.unroll=1}
   unroll_2: {like: unroll_30, overrides: training.unroll=2}
   unroll_4: {like: unroll_30, overrides: training.unroll=4}

@@ -11,6 +11,8 @@ import closure
 from closure.acceleration import program
 from closure.loops import scan
 from closure.rollout import rollout
+from closure.training.objectives import Disturbance, TrajectoryLoss
+from closure.training.update import Update
 
 DTYPES = [torch.float32, torch.float64]
 TOLERANCE = {torch.float32: 2e-4, torch.float64: 1e-11}
@@ -213,3 +215,37 @@ def test_results_depend_neither_on_threads_nor_on_the_other_samples():
         past[4], past[6] = torch.nan, 1e30
         assert torch.equal(rollout(model, past, 4)[5:6], alone)
     assert all(torch.equal(a, b) for a, b in zip(*gradients, strict=True))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("options", [{}, {"checkpoint": True}, {"truncate": 2}, {"decay": 4.0}])
+@pytest.mark.parametrize("batch", [1, 21])
+def test_a_loss_taken_forwards_and_backwards_in_one_call(batch, options, dtype):
+    torch.manual_seed(0)
+    grid = closure.Grid(18, 18.0)
+    latent = closure.ClosedEquation(closure.Lorenz96(grid), closure.ConvNet(grid, 2, 2, [4]), hidden=1)
+    model = closure.ContinuousModel(latent, closure.FixedSolver(closure.RungeKutta("Midpoint")), 0.04, 3).to(dtype)
+    snapshots, rate = torch.randn(batch, 8, 1, 18, dtype=dtype, requires_grad=batch == 1), torch.tensor(0.2)
+    data, loss = closure.Trajectories(snapshots, 0.04, torch.zeros(batch)), TrajectoryLoss(3, **options)
+    leaves = [*model.parameters(), *[snapshots] * snapshots.requires_grad]
+    compare(lambda: 3 * loss(model, data, Disturbance(teacher_rate=rate)), leaves, dtype)
+
+
+@pytest.mark.parametrize(
+    "build", [users_model, lambda: closed(closure.Burgers(closure.Grid(16, 4.0)), SOLVERS["adaptive"])]
+)
+def test_updates_with_a_penalty_match_plain_ones(build):
+    """Here parameters get gradients both through their common vector and on their own."""
+    torch.manual_seed(0)
+    snapshots, weights = torch.randn(5, 4, 1, 16, dtype=torch.float64) / 4, []
+    stage = closure.Stage(updates=1, optimiser="adam", penalty="l2", penalty_weight=0.1)
+    for mode in (True, False):
+        model = build().double()
+        for parameter in model.parameters():
+            parameter.data += 0.01  # from exactly 0, Adam would amplify the rounding in a bias that has no effect
+        with closure.Accelerator(mode).active():
+            for update in (Update(model, stage) for _ in range(2)):
+                for _ in range(2):
+                    update(closure.Trajectories(snapshots, model.dt, torch.zeros(5)))
+        weights.append((update.vector, update.vector.grad))
+    torch.testing.assert_close(*weights)

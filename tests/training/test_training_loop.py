@@ -132,3 +132,14 @@ def test_a_resumed_run_of_two_stages_equals_an_unbroken_one(optimiser, pause):
     resumed.fit()
     assert rate_of(resumed) == rate_of(unbroken)
     assert resumed.progress == unbroken.progress
+
+
+def test_adam_takes_the_steps_of_pytorch_adam():
+    update, reference = Update(model(), STAGE), model()
+    optimiser = torch.optim.Adam(reference.parameters(), STAGE.learning_rate)
+    for _ in range(5):
+        update(data())
+        optimiser.zero_grad()
+        update.objective(reference, data()).backward()
+        optimiser.step()
+    torch.testing.assert_close(update.model.state_dict(), reference.state_dict())

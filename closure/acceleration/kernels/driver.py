@@ -12,6 +12,9 @@ from closure.acceleration.kernels.vectors import SLACK, inlined, kernel, pointer
 
 # Entries of the layout. The four ports are scratch addresses, each followed by its cotangent's.
 LANES, SCRATCH, FORWARD, BACKWARD, END, CARRY, INPUT, RESULT, OUTPUT = 0, 1, 2, 3, 4, 5, 7, 9, 11
+OUTPUT_SLOTS, BACKWARD_READS_INPUTS = 13, 14
+# What a call does. MEAN takes each group forwards and at once backwards, for the mean of its outputs.
+RUN_FORWARD, RUN_BACKWARD, RUN_MEAN = range(3)
 CACHE_LINE = 64
 
 
@@ -41,61 +44,87 @@ def _copy(target: Any, source: Any, count: int) -> None:
 
 
 @kernel
-def _forward(code: Any, layout: Any, arrays: Any, scratch: Any, group: int) -> None:
+def _forward(code: Any, layout: Any, arrays: Any, scratch: Any, group: int, store: int, mean: bool) -> None:
+    """`store` is the row of `history` and `frames` that this group uses."""
     inputs, history, frames, carry, outputs, result, _, gradients = arrays
-    lanes = layout[LANES]
+    lanes, output = layout[LANES], shifted(scratch, layout[OUTPUT])
     first, count, state = group * lanes, carry.shape[2] * lanes, shifted(scratch, layout[CARRY])
+    sums = np.zeros(layout[OUTPUT_SLOTS] * lanes * mean, inputs.dtype)
     _interleave(state, carry, 0, first, lanes, True)
     for step in range(inputs.shape[1]):
         if history.shape[1]:
-            _copy(shifted(pointer(history), (group * history.shape[1] + step) * count), state, count)
+            _copy(shifted(pointer(history), (store * history.shape[1] + step) * count), state, count)
         _interleave(shifted(scratch, layout[INPUT]), inputs, step, first, lanes, True)
-        frame = _frame(frames, group, step, shifted(scratch, layout[SCRATCH]))
+        frame = _frame(frames, store, step, shifted(scratch, layout[SCRATCH]))
         execute(code, layout[FORWARD], layout[BACKWARD], lanes, scratch, frame, pointer(gradients))
-        _separate(outputs, step, shifted(scratch, layout[OUTPUT]), first, lanes)
+        _separate(outputs, step, output, first, lanes)
+        for i in range(len(sums)):
+            sums[i] += output[i]
         _copy(state, shifted(scratch, layout[RESULT]), count)
     _separate(result, 0, state, first, lanes)
+    if mean:
+        total = 0.0
+        for lane in range(min(lanes, len(inputs) - first)):
+            for i in range(lane, len(sums), lanes):
+                total += sums[i]
+        gradients[group, 0, -1] = total * _share(layout, inputs)
+
+
+@inlined
+def _share(layout: Any, inputs: Any) -> float:
+    """The weight of one output in the mean of all."""
+    return 1 / (inputs.shape[0] * inputs.shape[1] * layout[OUTPUT_SLOTS])
 
 
 @kernel
-def _backward(code: Any, layout: Any, arrays: Any, scratch: Any, group: int) -> None:
+def _backward(code: Any, layout: Any, arrays: Any, scratch: Any, group: int, store: int, mean: bool) -> None:
     inputs, history, frames, carry, outputs, result, input_cotangents, gradients = arrays
-    lanes = layout[LANES]
+    lanes, output = layout[LANES], shifted(scratch, layout[OUTPUT + 1])
     first, count, cotangent = group * lanes, carry.shape[2] * lanes, shifted(scratch, layout[RESULT + 1])
-    gradient = shifted(pointer(gradients), group * gradients.shape[2])
-    _interleave(cotangent, result, 0, first, lanes, False)
+    gradient, recompute = shifted(pointer(gradients), group * gradients.shape[2]), not frames.shape[1]
+    if mean:
+        for i in range(count):
+            cotangent[i] = 0
+        for lane in range(lanes):
+            share = _share(layout, inputs) if first + lane < len(inputs) else 0
+            for slot in range(layout[OUTPUT_SLOTS]):
+                output[slot * lanes + lane] = share
+    else:
+        _interleave(cotangent, result, 0, first, lanes, False)
     for step in range(inputs.shape[1] - 1, -1, -1):
-        state = shifted(pointer(history), (group * history.shape[1] + step) * count)
+        state = shifted(pointer(history), (store * history.shape[1] + step) * count)
         _copy(shifted(scratch, layout[CARRY]), state, count)
-        _interleave(shifted(scratch, layout[INPUT]), inputs, step, first, lanes, True)
-        _interleave(shifted(scratch, layout[OUTPUT + 1]), outputs, step, first, lanes, False)
-        frame = _frame(frames, group, step, shifted(scratch, layout[SCRATCH]))
-        start = layout[BACKWARD] if frames.shape[1] else layout[FORWARD]
-        execute(code, start, layout[END], lanes, scratch, frame, gradient)
+        if recompute or layout[BACKWARD_READS_INPUTS]:
+            _interleave(shifted(scratch, layout[INPUT]), inputs, step, first, lanes, True)
+        _interleave(output, outputs, step, first, lanes, False)
+        frame = _frame(frames, store, step, shifted(scratch, layout[SCRATCH]))
+        execute(code, layout[FORWARD if recompute else BACKWARD], layout[END], lanes, scratch, frame, gradient)
         _separate(input_cotangents, step, shifted(scratch, layout[INPUT + 1]), first, lanes)
         _copy(cotangent, shifted(scratch, layout[CARRY + 1]), count)
     _separate(carry, 0, cotangent, first, lanes)
 
 
 @inlined
-def _frame(frames: Any, group: int, step: int, spare: Any) -> Any:
+def _frame(frames: Any, store: int, step: int, spare: Any) -> Any:
     """Where a step keeps what its backward pass reads. With no frames stored, that pass recomputes it."""
     _, steps, count = frames.shape
-    return shifted(pointer(frames), (group * steps + step) * count) if steps else spare
+    return shifted(pointer(frames), (store * steps + step) * count) if steps else spare
 
 
 @kernel
-def _work(tables: Any, layout: Any, arrays: Any, backward: bool, worker: int, workers: int) -> Any:
+def _work(tables: Any, layout: Any, arrays: Any, task: int, worker: int, workers: int) -> Any:
     frames, gradients = arrays[2], arrays[7]
     memory = np.empty(layout[SCRATCH] + frames.shape[2] + 2 * SLACK, frames.dtype)
     scratch = shifted(pointer(memory), -np.int64(memory.ctypes.data) % CACHE_LINE // memory.itemsize)
     code = (pointer(tables[0]), pointer(tables[1]), pointer(tables[2]), pointer(tables[3]))
     execute(code, np.int64(0), layout[FORWARD], layout[LANES], scratch, scratch, pointer(gradients))
-    for group in range(worker, len(frames), workers):
-        if backward:
-            _backward(code, layout, arrays, scratch, group)
-        else:
-            _forward(code, layout, arrays, scratch, group)
+    mean = task == RUN_MEAN
+    for group in range(worker, -(-len(arrays[0]) // layout[LANES]), workers):
+        store = worker if mean else group
+        if task != RUN_BACKWARD:
+            _forward(code, layout, arrays, scratch, group, store, mean)
+        if task != RUN_FORWARD:
+            _backward(code, layout, arrays, scratch, group, store, mean)
     return memory  # numba would free it after its last use, while the pointers into it are still needed
 
 
@@ -108,13 +137,16 @@ def _entry_point() -> Any:
     @njit(parallel=True, nogil=True, cache=True)
     def run(
         rows: Any, scalars: Any, pairs: Any, shared: Any, layout: Any, inputs: Any, history: Any, frames: Any,
-        carry: Any, outputs: Any, result: Any, input_cotangents: Any, gradients: Any, backward: bool,
+        carry: Any, outputs: Any, result: Any, input_cotangents: Any, gradients: Any, task: int,
         workers: int,
     ) -> int:  # fmt: skip
-        """Run every group of samples. Backwards, `carry`, `outputs` and `result` hold cotangents."""
+        """Run every group of samples. Backwards, `carry`, `outputs` and `result` hold cotangents.
+
+        RUN_MEAN replaces `carry` by its cotangent, and leaves the mean in the last column of `gradients`.
+        """
         for worker in prange(workers):
             arrays = (inputs, history, frames, carry, outputs, result, input_cotangents, gradients)
-            _work((rows, scalars, pairs, shared), layout, arrays, backward, np.int64(worker), workers)
+            _work((rows, scalars, pairs, shared), layout, arrays, task, np.int64(worker), workers)
         return digest
 
     return run

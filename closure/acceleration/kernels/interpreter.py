@@ -32,18 +32,33 @@ def _transfer_vectors(registers: int) -> Any:
 _transfer_whole, _transfer_half = _transfer_vectors(1), _transfer_vectors(0)
 
 
+@inlined
+def _transfer_overlapping(out: Any, a: Any, table: Any, pairs: int, lanes: int, accumulate: bool) -> None:
+    """Slots of between a half and a whole register, as two halves that overlap."""
+    back = lanes - size(load(a, 0, 0))
+    for pair in range(pairs):
+        target, source = shifted(out, table[2 * pair]), shifted(a, table[2 * pair + 1])
+        low, high = load(source, 0, 0), load(source, back, 0)
+        if accumulate:
+            low, high = low + load(target, 0, 0), high + load(target, back, 0)
+        store(target, 0, low)
+        store(target, back, high)
+
+
 @kernel
 def _transfer(out: Any, a: Any, table: Any, pairs: int, lanes: int, accumulate: bool) -> None:
     if lanes == size(load(a, 0, 1)):
         _transfer_whole(out, a, table, pairs, accumulate)
     elif lanes == size(load(a, 0, 0)):
         _transfer_half(out, a, table, pairs, accumulate)
+    elif lanes > size(load(a, 0, 0)):
+        _transfer_overlapping(out, a, table, pairs, lanes, accumulate)
     elif lanes == 1:
         _transfer_slots(out, a, table, pairs, 1, accumulate)
     elif lanes == 2:
         _transfer_slots(out, a, table, pairs, 2, accumulate)
     else:
-        _transfer_slots(out, a, table, pairs, lanes, accumulate)
+        _transfer_slots(out, a, table, pairs, 3, accumulate)
 
 
 @inlined
