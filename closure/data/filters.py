@@ -1,19 +1,77 @@
-"""From the fine grid to the coarse one."""
+"""From the fine grid to the coarse one. Each filter gives the last axes of `u` the `shape`, at any ratio."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 
+import torch
 from torch import Tensor
 
-from closure.errors import SetupError
+from closure.errors import SetupError, require_positive
+
+Filter = Callable[[Tensor, Sequence[int]], Tensor]
 
 
 def block_average(u: Tensor, shape: Sequence[int]) -> Tensor:
-    """Means over equal blocks of cells, so that the last axes of `u` get `shape`."""
-    for axis, cells in enumerate(shape, -len(shape)):
-        if u.shape[axis] % cells:
-            raise SetupError(
-                f"{u.shape[axis]} fine cells do not split into {cells} equal blocks. "
-                "Make data.fine.cells a multiple of pde.cells."
-            )
-        u = u.unflatten(axis, (cells, -1)).mean(axis)
+    """The mean over each coarse cell. A fine cell that straddles a face is shared, so the total is conserved."""
+    for axis, fine, cells in _axes(u, shape):
+        if fine % cells == 0:
+            u = u.unflatten(axis, (cells, -1)).mean(axis)
+            continue
+        # Lengths are in units of 1 / (fine * cells) of the domain, where every face is a whole number.
+        left = fine * torch.arange(cells, device=u.device)[:, None]
+        index = left // cells + torch.arange(fine // cells + 2, device=u.device)
+        overlap = (torch.minimum((index + 1) * cells, left + fine) - torch.maximum(index * cells, left)).clamp(min=0)
+        u = ((u.movedim(axis, -1)[..., index % fine] * overlap).sum(-1) / fine).movedim(-1, axis)
     return u
+
+
+def spectral_cutoff(u: Tensor, shape: Sequence[int]) -> Tensor:
+    """The Fourier modes below the coarse grid's Nyquist mode, and no others. For periodic fields."""
+    for axis, _, cells in _axes(u, shape):
+        modes = torch.fft.rfft(u, dim=axis, norm="forward").narrow(axis, 0, (cells + 1) // 2)
+        u = torch.fft.irfft(modes, cells, dim=axis, norm="forward")
+    return u
+
+
+def gaussian(u: Tensor, shape: Sequence[int], width: float = 1.0) -> Tensor:
+    """Smoothing by exp(-(k D)^2 / 24), where D is `width` coarse cells, then `subsample`. For periodic fields.
+
+    This Gaussian has the variance of a block average over D.
+    """
+    require_positive("the filter's width", width)
+    for axis, fine, cells in _axes(u, shape):
+        modes = torch.fft.rfft(u.movedim(axis, -1))
+        angles = 2 * math.pi * width / cells * torch.arange(modes.shape[-1], dtype=u.dtype, device=u.device)
+        u = torch.fft.irfft(modes * torch.exp(-(angles**2) / 24), fine).movedim(-1, axis)
+    return subsample(u, shape)
+
+
+def subsample(u: Tensor, shape: Sequence[int]) -> Tensor:
+    """Values at evenly spaced points from the first. Between fine points they are those of the Fourier series."""
+    for axis, fine, cells in _axes(u, shape):
+        u = u.movedim(axis, -1)
+        if fine % cells == 0:
+            u = u[..., :: fine // cells]
+        else:
+            numbers = (torch.arange(fine, device=u.device) + fine // 2) % fine - fine // 2
+            modes = torch.fft.fft(u, norm="forward")
+            aliased = modes.new_zeros(*u.shape[:-1], cells).index_add(-1, numbers % cells, modes)
+            u = torch.fft.ifft(aliased, norm="forward").real
+        u = u.movedim(-1, axis)
+    return u
+
+
+def _axes(u: Tensor, shape: Sequence[int]) -> Iterator[tuple[int, int, int]]:
+    """Each axis to coarsen, with its number of fine and of coarse cells."""
+    for axis, cells in enumerate(shape, -len(shape)):
+        if cells > u.shape[axis]:
+            raise SetupError(f"{u.shape[axis]} fine cells cannot be coarsened to {cells}. Lower pde.cells.")
+        yield axis, u.shape[axis], cells
+
+
+FILTERS: dict[str, Filter] = {
+    "block_average": block_average,
+    "gaussian": gaussian,
+    "spectral_cutoff": spectral_cutoff,
+    "subsample": subsample,
+}

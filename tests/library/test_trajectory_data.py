@@ -58,11 +58,6 @@ def test_block_average(cells, block, rows):
     assert_close(block_average(u, [rows, cells]), torch.nn.functional.avg_pool2d(u, (2, block)))
 
 
-def test_unequal_blocks_are_refused():
-    with pytest.raises(SetupError, match="multiple"):
-        block_average(noise(1, 1, 10), [4])
-
-
 @given(st.integers(0, 1000))
 def test_random_waves_have_modes_1_to_10_and_peak_2(seed):
     u = RandomWaves()(Burgers(Grid(64, 3.0)), np.random.default_rng(seed))
