@@ -50,6 +50,15 @@ class Grid:
         start = ring.shape[axis] - before
         return torch.cat([ring.narrow(axis, start, before), u, ring.narrow(axis, 0, after)], axis)
 
+    def pad_open(self, u: Tensor, ghosts: int, inflow: Tensor | None = None, mirror: Tensor | None = None) -> Tensor:
+        """`u` with ghost cells along the last axis for the value `inflow` (or 0) at the left and outflow at the right.
+
+        `mirror` is the factor that a field gains when space is mirrored, if not 1.
+        """
+        left, right = u[..., :ghosts].flip(-1), u[..., -ghosts:].flip(-1)
+        left, right = (left, right) if mirror is None else (mirror * left, mirror * right)
+        return torch.cat([-left if inflow is None else 2 * inflow - left, u, right], -1)
+
     def neighbours(self, u: Tensor, before: int, after: int, axis: int = -1) -> list[Tensor]:
         """The fields u[i - before], ..., u[i + after]."""
         padded = self.pad(u, before, after, axis)

@@ -17,10 +17,10 @@ Teacher = tuple[Snapshots, Tensor]  # the true snapshots, and a rate from 0 to 1
 
 @dataclass(frozen=True)
 class _Advance:
-    """One snapshot interval, after which the observed channels are kept, blended with data, or replaced."""
+    """One snapshot interval, after which the observed channels are kept, disturbed, blended with data or replaced."""
 
     model: Model
-    teacher: Literal["none", "blend", "replace"]
+    teacher: Literal["none", "noise", "blend", "replace"]
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         state, observed = self.model(inputs[0], carry[0]), self.model.observed
@@ -29,6 +29,9 @@ class _Advance:
             return (state,), (prediction,)
         if self.teacher == "replace":
             return (torch.cat([inputs[1], state[:, observed:]], 1),), ()
+        if self.teacher == "noise":
+            noisy = prediction + inputs[1]
+            return (torch.cat([noisy, state[:, observed:]], 1),), (noisy,)
         blend = prediction + inputs[2] * (inputs[1] - prediction)
         return (torch.cat([blend, state[:, observed:]], 1),), (prediction,)
 
@@ -82,11 +85,16 @@ def advance(
     teacher: Teacher | None = None,
     checkpoint: bool = False,
     truncate: int | None = None,
+    noise: Snapshots | None = None,
 ) -> tuple[State, Snapshots]:
     """The state `steps` later and the snapshots on the way. See `rollout`."""
     if steps < 1:
         raise SetupError(f"steps must be at least 1, not {steps}.")
     body, inputs = _body_and_inputs(model, _times(time, 0, steps, model.dt, state), teacher)
+    if noise is not None:
+        if teacher:
+            raise SetupError("A rollout takes a teacher or noise. Leave out one of them.")
+        body, inputs = _Advance(model, "noise"), (*inputs, noise)
     pieces: list[Snapshots] = []
     for piece in _pieces(inputs, truncate):
         (state,), (predictions,) = scan(body, (state.detach() if pieces else state,), piece, checkpoint)
@@ -103,14 +111,16 @@ def rollout(
     teacher: Teacher | None = None,
     checkpoint: bool = False,
     truncate: int | None = None,
+    noise: Snapshots | None = None,
 ) -> Snapshots:
     """The `steps` snapshots that follow `past`, whose last snapshot is at `time` (one per sample; default 0).
 
     With a `teacher`, each next step starts that rate of the way from the prediction to the truth (thesis
     Algorithm 5). `truncate` cuts the gradient every so many steps; `checkpoint` trades memory for recomputation.
+    `noise`, shaped like the result, is added after each step, which makes the model stochastic.
     """
     time = past.new_zeros(len(past)) if time is None else time
-    return advance(model, warm_up(model, past, time), steps, time, teacher, checkpoint, truncate)[1]
+    return advance(model, warm_up(model, past, time), steps, time, teacher, checkpoint, truncate, noise)[1]
 
 
 def rollout_error(

@@ -31,6 +31,8 @@ trust_code: false     # lets resume= and run= import classes from outside this p
 pde: {}
 network: {}
 layers: {}
+# For whichever network asks for them, so that a recipe need not know the network.
+scaling: {input_shift: 0.0, input_scale: 1.0, output_scale: 1.0, rate_scale: 1.0, last_layer_gain: 1.0}
 
 data:
   cache_dir: data
@@ -41,6 +43,7 @@ data:
   dtype: float64
   dt: ???
   spin_up: 0          # snapshots dropped from the start
+  shifts: 1           # training trajectories from each fine run, at offsets within a coarse cell
   stride: 1           # the model sees every so-manyth snapshot
   train: {trajectories: "???", snapshots: "???"}
   validation: {trajectories: "???", snapshots: "???"}
@@ -50,8 +53,10 @@ model:
   kind: continuous    # continuous, discrete or direct
   physics: true       # whether the coarse equation f is part of the model
   memory: 0           # past states of a discrete model, latent channels of a continuous one
-  decay: 3.0          # of the latent channels
-  warmup: 40          # snapshots that initialise them
+  defects: false      # a discrete model also reads what the solver missed on its past steps
+  latent: 0           # channels that a discrete model's recurrent network keeps
+  decay: 3.0          # of a continuous model's latent channels
+  warmup: 40          # snapshots that initialise latent channels
 
 solver:
   method: ???
@@ -76,6 +81,7 @@ training:
   loss_decay: 0.0
   teacher_forcing: null
   input_noise: 0.0
+  mirror: false
   penalty: null
   penalty_weight: 1.0e-6
   updates: 2000
@@ -101,6 +107,8 @@ evaluation:
   window_stride: null
   lyapunov_time: null
   threshold: 0.4
+  channels: null
+  cells: null
   diagnostics: []
   long_run_steps: 4000
 

@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 from closure.app.settings import Settings, call, instantiate, section
-from closure.equations import ClosedEquation, Equation
+from closure.data.subgrid import COMPRESSIONS
+from closure.equations import ClosedEquation, Equation, InflowOutflow, WithSubgrid
 from closure.errors import SetupError, require_choice, require_count, require_positive
 from closure.evaluation import Evaluation
 from closure.gradients import BacksolveAdjoint, ForwardSensitivity, interpolating_adjoint, quadrature_adjoint
@@ -69,9 +70,30 @@ def grid(spec: Settings, name: str = "pde") -> Grid:
     return call(name, Grid, {key: spec[key] for key in ("cells", "domain_extent") if key in spec})
 
 
-def equation(spec: Settings, name: str = "pde") -> Equation:
-    options = {key: value for key, value in spec.items() if key not in ("cells", "domain_extent")}
+def physics(spec: Settings, name: str = "pde") -> Equation:
+    """The class that the section names: periodic, and with no subgrid variable."""
+    options = {
+        key: value for key, value in spec.items() if key not in ("cells", "domain_extent", "boundary", "subgrid")
+    }
     return instantiate(name, options, grid=grid(spec, name))
+
+
+def has_inflow(spec: Settings, name: str = "pde") -> bool:
+    require_choice(f"{name}.boundary", spec.get("boundary", "periodic"), "periodic", "inflow")
+    return spec.get("boundary") == "inflow"
+
+
+def _interior(spec: Settings, name: str = "pde") -> Equation:
+    require_choice(f"{name}.subgrid", spec.get("subgrid"), None, *COMPRESSIONS)
+    resolved = physics(spec, name)
+    if has_inflow(spec, name) and resolved.channels > 1:
+        raise SetupError(f"Inflow needs an equation of one field. Use {name}.boundary=periodic.")
+    return WithSubgrid(resolved) if spec.get("subgrid") else resolved
+
+
+def equation(spec: Settings, name: str = "pde") -> Equation:
+    interior = _interior(spec, name)
+    return InflowOutflow(interior) if has_inflow(spec, name) else interior
 
 
 def solver(spec: Settings, name: str = "solver") -> Solver:
@@ -104,39 +126,55 @@ def model(settings: Settings) -> Model:
     require_choice("model.physics", spec["physics"], True, False)
     require_choice("gradient.method", gradient, *GRADIENTS)
     require_count("model.memory", spec["memory"], 0)
-    base, dt, memory = equation(settings["pde"]), snapshot_interval(settings), spec["memory"]
+    base, dt, memory = _interior(settings["pde"]), snapshot_interval(settings), spec["memory"]
     result: Model
     with section("model", spec):
         if spec["kind"] == "continuous":
+            if spec["defects"] or spec["latent"]:
+                raise SetupError("defects and model.latent belong to discrete models. Use model=defects or recurrent.")
             size = base.channels + memory
-            closed = ClosedEquation(base, _network(settings, base, size, size), spec["physics"], memory, spec["decay"])
+            closed = ClosedEquation(base, _network(settings, size, size), spec["physics"], memory, spec["decay"])
+            bounded = InflowOutflow(closed) if has_inflow(settings["pde"]) else closed
             wrapped = GRADIENTS[gradient](solver(settings["solver"]))
-            result = ContinuousModel(closed, wrapped, dt, spec["warmup"] if memory else 1)
+            result = ContinuousModel(bounded, wrapped, dt, spec["warmup"] if memory else 1)
         else:
-            if gradient != "backprop":
-                raise SetupError(
-                    f"gradient={gradient} differentiates an ODE, and a {spec['kind']} model's network is not part "
-                    "of one. Use gradient=backprop, or model=closure."
-                )
-            direct = spec["kind"] == "direct"
-            predictor = baseline(settings) if spec["physics"] and not direct else None
-            network = _network(settings, base, base.channels * (memory + 1), base.channels)
-            result = DiscreteModel(network, dt, base.channels, predictor, memory, direct)
+            result = _discrete_model(settings, base.channels)
     return result.to(dtype(settings["dtype"])).eval()
 
 
-def _network(settings: Settings, base: Equation, inputs: int, outputs: int) -> nn.Module:
+def _discrete_model(settings: Settings, channels: int) -> DiscreteModel:
+    spec, gradient = settings["model"], settings["gradient"]["method"]
+    if gradient != "backprop":
+        raise SetupError(
+            f"gradient={gradient} differentiates an ODE, and a {spec['kind']} model's network is not part "
+            "of one. Use gradient=backprop, or model=closure."
+        )
+    if has_inflow(settings["pde"]):
+        raise SetupError("Inflow needs a continuous model: model=closure, model=neural_ode or model=anode.")
+    direct, memory, defects, latent = spec["kind"] == "direct", spec["memory"], spec["defects"], spec["latent"]
+    predictor = baseline(settings) if spec["physics"] and not direct else None
+    network = _network(settings, *DiscreteModel.network_channels(channels, memory, defects, latent), latent)
+    warmup = spec["warmup"] if latent else 1
+    return DiscreteModel(
+        network, snapshot_interval(settings), channels, predictor, memory, direct, defects, latent, warmup
+    )
+
+
+def _network(settings: Settings, inputs: int, outputs: int, latent: int = 0, place: str = "cpu") -> nn.Module:
     require_count("seed", settings["seed"], 0)
-    with torch.random.fork_rng(devices=[]):
+    resolved = physics(settings["pde"])
+    context = {"grid": resolved.grid, "equation": resolved, "inputs": inputs, "outputs": outputs, "latent": latent}
+    with torch.random.fork_rng(devices=[]), torch.device(place):
         torch.manual_seed(settings["seed"] % 2**64)
-        return instantiate("network", settings["network"], grid=base.grid, inputs=inputs, outputs=outputs)
+        return instantiate("network", settings["network"], **context)
 
 
 def parameter_count(settings: Settings) -> int:
     """About the size of the network, found without allocating it."""
-    base = equation(settings["pde"])
-    with torch.device("meta"):
-        network = _network(settings, base, base.channels, base.channels)
+    spec, channels = settings["model"], _interior(settings["pde"]).channels
+    with section("model", spec):
+        inputs, outputs = DiscreteModel.network_channels(channels, spec["memory"], spec["defects"], spec["latent"])
+    network = _network(settings, inputs, inputs if spec["kind"] == "continuous" else outputs, spec["latent"], "meta")
     return sum(math.prod(parameter.shape) for parameter in network.parameters())
 
 

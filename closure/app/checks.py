@@ -4,6 +4,7 @@ import math
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import psutil
 import torch
 
@@ -53,6 +54,7 @@ def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) ->
     snapshots = sum(
         datasets.length(settings, split) * data["stride"] * data[split]["trajectories"] for split in datasets.SPLITS
     )
+    snapshots += (len(datasets.shifts(settings)) - 1) * data["train"]["snapshots"] * data["train"]["trajectories"]
     trajectories = max(data[split]["trajectories"] for split in datasets.SPLITS)
     needed = 8 * (
         COPIES_OF_DATA * snapshots * cells + (COPIES_OF_FINE_CELL + COPIES_OF_DATA * trajectories) * fine_cells
@@ -60,7 +62,8 @@ def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) ->
     _require_memory(needed, "The data", "Use fewer trajectories, snapshots or cells.")
     simulation = datasets.simulation(settings)
     equation = simulation.model.equation
-    simulation.observe(torch.zeros(1, equation.channels, *equation.grid.shape))
+    build.equation(settings["pde"])
+    simulation.observe(torch.from_numpy(simulation.initial_condition(equation, np.random.default_rng(0)))[None])
     if not all(datasets.path(settings, split).is_file() for split in splits):
         require_writable(datasets.path(settings, "test").parent, "data.cache_dir")
 
@@ -89,6 +92,7 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
     )
     model, evaluation = build.model(settings), build.evaluation(settings)
     diagnostics.check(settings, model)
+    evaluation.scored(torch.zeros(1, 1, model.observed, *build.grid(settings["pde"]).shape))
     if model.warmup > evaluation.context:
         raise SetupError(
             f"The model reads {model.warmup} past snapshots, but test forecasts are given {evaluation.context}. "
@@ -97,6 +101,8 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
     _require_window(settings, "test", evaluation.window, None, "evaluation.steps")
     for stage in build.stages(settings) if will_train else ():
         stage.loss(model)
+        if stage.mirror:
+            _require_mirror_symmetry(settings)
         require_trainable(stage, sum(parameter.numel() for parameter in model.parameters()))
         if stage.penalty:
             PENALTIES[stage.penalty](model)
@@ -106,6 +112,15 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
         _require_window(settings, "validation", window, stage.validation_snapshots, key)
         _check_update(settings, model, stage, device)
     return model
+
+
+def _require_mirror_symmetry(settings: Settings) -> None:
+    equation = build.equation(settings["pde"])
+    u = torch.randn(1, equation.channels, *equation.grid.shape, generator=torch.Generator().manual_seed(0)).double()
+    time = u.new_zeros([1] * u.ndim)
+    rate = equation(time, u)
+    if settings["pde"].get("subgrid") or (equation(time, -u.flip(-1)) + rate.flip(-1)).norm() > 1e-8 * rate.norm():
+        raise SetupError("-u(-x) does not solve this equation when u(x) does. Set training.mirror=false.")
 
 
 def _require_window(settings: Settings, split: str, window: int, used: int | None, key: str) -> None:

@@ -1,22 +1,27 @@
 """The training, validation and test data of a config."""
 
 import math
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from closure.acceleration import Accelerator
 from closure.app import build
 from closure.app.progress import progress_bar
 from closure.app.settings import Settings, instantiate
-from closure.data import Simulation, Trajectories, block_average, cached
+from closure.data import Simulation, Trajectories, cached
 from closure.data.cache import cache_path
+from closure.data.observation import Observation
+from closure.data.subgrid import block_size, fit_compression
+from closure.equations import InflowOutflow
 from closure.errors import SetupError, require_count
 from closure.models import ContinuousModel
 
 SPLITS = ("train", "validation", "test")
 GENERATION_KEYS = ("fine", "solver", "initial_condition", "dtype", "dt", "spin_up", "seed")
+COMPRESSION_TRAJECTORIES = 16  # the first so many training runs fix the few dozen numbers of the compression
 
 
 def length(settings: Settings, split: str) -> int:
@@ -30,12 +35,22 @@ def seed(settings: Settings, split: str) -> tuple[int, int]:
     return settings["data"]["seed"], SPLITS.index(split)
 
 
-def _observe(channels: int, shape: tuple[int, ...], u: Tensor) -> Tensor:
-    return block_average(u[:, :channels], shape)
+def shifts(settings: Settings) -> tuple[int, ...]:
+    """Evenly spaced offsets within a coarse cell, in fine cells."""
+    count = settings["data"]["shifts"]
+    require_count("data.shifts", count)
+    fine, coarse = build.grid(settings["data"]["fine"], "data.fine"), build.grid(settings["pde"])
+    ratio = fine.shape[-1] // coarse.shape[-1]
+    if count > 1 and (count > ratio or build.has_inflow(settings["pde"])):
+        raise SetupError(
+            f"data.shifts={count} needs a periodic domain and as many fine cells in each coarse one; there are {ratio}."
+        )
+    return tuple(index * ratio // count for index in range(count))
 
 
-def simulation(settings: Settings) -> Simulation:
-    data, coarse = settings["data"], build.equation(settings["pde"])
+def simulation(settings: Settings, compression: Tensor | None = None) -> Simulation:
+    """Without its `compression`, s is observed as 0."""
+    data, coarse = settings["data"], build.physics(settings["pde"])
     require_count("data.spin_up", data["spin_up"], 0)
     require_count("data.seed", data["seed"], 0)
     fine = build.equation(data["fine"], "data.fine")
@@ -44,19 +59,35 @@ def simulation(settings: Settings) -> Simulation:
             f"The data's domain has length {data['fine']['domain_extent']} and the model's "
             f"{settings['pde']['domain_extent']}. Give data.fine.domain_extent and pde.domain_extent one value."
         )
+    inflow = isinstance(fine, InflowOutflow)
+    if inflow != build.has_inflow(settings["pde"]):
+        raise SetupError(
+            "The data and the model have different boundaries. Give data.fine.boundary and pde.boundary one."
+        )
     try:
         model = ContinuousModel(fine, build.solver(data["solver"], "data.solver"), data["dt"])
     except SetupError as error:
         raise SetupError(f"For the fine simulation (data.solver): {error}") from None
     initial_condition = instantiate("data.initial_condition", data["initial_condition"])
-    observe = partial(_observe, coarse.channels, coarse.grid.shape)
+    if settings["pde"].get("subgrid") and compression is None:
+        compression = torch.zeros(block_size(fine.grid.shape[-1], coarse.grid.shape[-1]))
+    observe = Observation(coarse.channels, coarse.grid.shape, compression, inflow)
     return Simulation(model, initial_condition, observe, data["spin_up"], build.dtype(data["dtype"], "data.dtype"))
 
 
+def _compression_runs(settings: Settings) -> Settings:
+    train = settings["data"]["train"]
+    return train | {"trajectories": min(train["trajectories"], COMPRESSION_TRAJECTORIES)}
+
+
 def _identity(settings: Settings, split: str) -> tuple[Path, str, Settings]:
-    data, coarse = settings["data"], build.equation(settings["pde"])
+    data, coarse = settings["data"], build.physics(settings["pde"])
     key = {name: data[name] for name in GENERATION_KEYS} | data[split]
     key |= {"split": split, "coarse_cells": coarse.grid.shape, "coarse_channels": coarse.channels}
+    if method := settings["pde"].get("subgrid"):
+        key["compression"] = {"method": method} | _compression_runs(settings)
+    if split == "train" and data["shifts"] > 1:
+        key["shifts"] = data["shifts"]
     label = data["fine"]["_target_"].rpartition(".")[2].lower()
     return Path(str(data["cache_dir"])).expanduser(), f"{label}-{split}", key
 
@@ -65,14 +96,29 @@ def path(settings: Settings, split: str) -> Path:
     return cache_path(*_identity(settings, split))
 
 
-def load(settings: Settings, split: str, accelerator: Accelerator | None = None) -> Trajectories:
+def _fit_compression(settings: Settings) -> Tensor:
+    fine = replace(simulation(settings), observe=lambda u: u[:, :1])
+    fields = fine.run(seed(settings, "train"), **_compression_runs(settings), derivatives=False).snapshots
+    return fit_compression(fields, build.grid(settings["pde"]).shape[-1], settings["pde"]["subgrid"])
+
+
+def stored(settings: Settings, split: str, accelerator: Accelerator | None = None) -> Trajectories:
     """From the cache, or generated into it. Derivative labels are stored for all but the test data."""
-    data = settings["data"]
 
     def generate() -> Trajectories:
         # Always by the kernels on the CPU: the data is then the same whoever generates it first.
-        with progress_bar(f"Generating {split} data") as report, (accelerator or Accelerator(True)).active():
-            options = data[split] | {"derivatives": split != "test", "on_progress": report}
-            return simulation(settings).run(seed(settings, split), **options)
+        with (accelerator or Accelerator(True)).active():
+            compression = None
+            if settings["pde"].get("subgrid"):
+                compression = _fit_compression(settings) if split == "train" else stored(settings, "train").compression
+            views = shifts(settings) if split == "train" else (0,)
+            with progress_bar(f"Generating {split} data") as report:
+                options = settings["data"][split] | {"derivatives": split != "test", "on_progress": report}
+                data = replace(simulation(settings, compression), shifts=views).run(seed(settings, split), **options)
+        return replace(data, compression=compression)
 
-    return cached(*_identity(settings, split), generate).head(every=data["stride"])
+    return cached(*_identity(settings, split), generate)
+
+
+def load(settings: Settings, split: str, accelerator: Accelerator | None = None) -> Trajectories:
+    return stored(settings, split, accelerator).head(every=settings["data"]["stride"])

@@ -8,27 +8,43 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from closure.app import build, datasets
 from closure.app.settings import Settings
 from closure.data import Trajectories
 from closure.equations import Equation
 from closure.errors import SetupError, require_choice, require_count
-from closure.evaluation import sensitivity, statistics
+from closure.evaluation import Evaluation, balance, ensemble, sensitivity, statistics
 from closure.evaluation.metrics import EXTREMES_OVER, standard_error
 from closure.models import ContinuousModel, Model
 from closure.networks import predicted_eigenvalues
+from closure.rollout import rollout
 from closure.solvers.base import Solver, Step, Work
 from closure.tensors import per_sample
 
 SPECTRUM_TRAJECTORIES, SPECTRUM_SNAPSHOTS = 64, 4
 SENSITIVITY_SAMPLES = 1000  # enough for a standard error below 1%
 WORK_INTERVALS, WORK_BATCHES = 4, (1, 10)
+LONG_RUNS = 32
+COST_BATCH, COST_STEPS, COST_REPEATS = 32, 32, 15
+OF_BASELINE_TOO = ("balance", "cost", "long_run")
 
 
 class Subject(NamedTuple):
     model: Model
     test: Trajectories
-    steps: int  # of a test forecast
-    long_run_steps: int
+    settings: Settings
+
+    @property
+    def evaluation(self) -> Evaluation:
+        return build.evaluation(self.settings)
+
+    @property
+    def steps(self) -> int:
+        return self.evaluation.steps
+
+    @property
+    def long_run_steps(self) -> int:
+        return self.settings["evaluation"]["long_run_steps"]
 
     @property
     def few(self) -> Trajectories:
@@ -85,6 +101,40 @@ def _work(subject: Subject, batch: int) -> dict[str, dict[str, float]]:
     return {"forward": forward, "backward": {"steps": forward["steps"]} | added}
 
 
+def _balance(subject: Subject) -> dict[str, Any]:
+    pde = subject.settings["pde"]
+    channels = build.physics(pde).channels, int(bool(pde.get("subgrid")))
+    return balance.balance(subject.model, subject.test, subject.evaluation, *channels, build.has_inflow(pde))
+
+
+def _long_run(subject: Subject, deviation: float = 0.0) -> dict[str, Any]:
+    data = subject.test.head(LONG_RUNS)
+    return statistics.long_run(subject.model, data, subject.long_run_steps, subject.evaluation.channels, deviation)
+
+
+def _ensemble(subject: Subject) -> dict[str, Any]:
+    model, test = subject.model, subject.test
+    validation = datasets.load(subject.settings, "validation").to(test.snapshots.device, test.snapshots.dtype)
+    deviation = ensemble.one_step_deviation(model, validation)
+    scores = ensemble.ensemble_scores(model, test, subject.evaluation, deviation)
+    return scores | {"long_run": _long_run(subject, deviation)}
+
+
+@torch.no_grad()
+def _cost(subject: Subject) -> float:
+    """Seconds for one snapshot of one forecast. The least of several tries is the one that others disturbed least."""
+    model, test = subject.model, subject.test
+    first = torch.arange(COST_BATCH) % len(test)
+    batch, steps = test.take(first, 0 * first, model.warmup), COST_STEPS * model.warmup
+
+    def measure() -> float:
+        started = time.perf_counter()
+        rollout(model, batch.snapshots, steps, batch.start_times)[:, -1].cpu()
+        return time.perf_counter() - started
+
+    return min(measure() for _ in range(COST_REPEATS)) / (COST_BATCH * (steps + model.warmup - 1))
+
+
 DIAGNOSTICS: dict[str, Callable[[Subject], Any]] = {
     "spectrum": _spectrum,
     "lyapunov": lambda s: _estimate(sensitivity.lyapunov_exponents(s.model, s.few, s.long_run_steps)),
@@ -92,7 +142,10 @@ DIAGNOSTICS: dict[str, Callable[[Subject], Any]] = {
     "gradients": lambda s: sensitivity.gradients_over_time(s.model, s.test, s.steps),
     "input_sensitivity": _input_sensitivity,
     "latent_spread": lambda s: sensitivity.latent_spread(s.model, s.few, s.steps),
-    "long_run": lambda s: statistics.long_run(s.model, s.test.head(32), s.long_run_steps),
+    "long_run": _long_run,
+    "balance": _balance,
+    "ensemble": _ensemble,
+    "cost": _cost,
     "work": lambda s: {f"batch_{batch}": _work(s, batch) for batch in WORK_BATCHES},
 }
 
@@ -106,16 +159,20 @@ def check(settings: Settings, model: Model) -> None:
         require_choice("each entry of evaluation.diagnostics", name, *DIAGNOSTICS)
         if name in ("spectrum", "latent_spread", "work") and not isinstance(model, ContinuousModel):
             raise SetupError(f"The {name} diagnostic needs a continuous model, such as model=closure or model=anode.")
+    if "ensemble" in names and build.has_inflow(settings["pde"]):
+        raise SetupError("The ensemble diagnostic would add noise to the inflow conditions. Use a periodic equation.")
     if "spectrum" in names:
         predicted_eigenvalues(model)
     if "latent_spread" in names and not model.hidden:
         raise SetupError("The latent_spread diagnostic needs latent channels: use model=anode.")
 
 
-def run(settings: Settings, model: Model, test: Trajectories) -> dict[str, Any]:
-    evaluation = settings["evaluation"]
-    subject = Subject(model, test, evaluation["steps"], evaluation["long_run_steps"])
-    return {name: _plain(DIAGNOSTICS[name](subject)) for name in evaluation["diagnostics"]}
+def run(settings: Settings, model: Model, baseline: Model | None, test: Trajectories) -> dict[str, Any]:
+    names = settings["evaluation"]["diagnostics"]
+    found = {name: DIAGNOSTICS[name](Subject(model, test, settings)) for name in names}
+    if baseline and (shared := [name for name in names if name in OF_BASELINE_TOO]):
+        found["baseline"] = {name: DIAGNOSTICS[name](Subject(baseline, test, settings)) for name in shared}
+    return _plain(found)
 
 
 def _plain(result: Any) -> Any:

@@ -88,6 +88,7 @@ class Experiment:
                 "total": self._elapsed(),
                 "data": self.data_seconds,
                 "compile": self.accelerator.preparation_seconds,
+                "training": progress.seconds,
                 "per_update": trainer.seconds_per_update if trainer else None,
             },
         }
@@ -160,7 +161,7 @@ class Experiment:
                 logger.info("There is no baseline: %s", self.no_baseline_reason)
             prediction, reference = next(evaluation.forecasts(self.model, test.head(1)))
         with self.accelerator.active():
-            found = diagnostics.run(self.settings, self.model, test)
+            found = diagnostics.run(self.settings, self.model, self.baseline, test)
         folder.write_json("scores.json", {name: result.details() for name, result in scores.items()})
         if found:
             folder.write_json("diagnostics.json", found)

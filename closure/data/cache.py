@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 def write_trajectories(path: Path, data: Trajectories, settings: dict[str, Any] | None = None) -> None:
     arrays = {"snapshots": data.snapshots, "start_times": data.start_times, "derivatives": data.derivatives}
+    arrays["compression"] = data.compression
     present = {name: array.cpu().numpy() for name, array in arrays.items() if array is not None}
     # The newer file layout checksums its metadata, and fletcher32 the arrays, so damage cannot go unseen.
     with replacing(path) as partial, h5py.File(partial, "w", libver=("v110", "v110"), locking=False) as file:
@@ -33,9 +34,8 @@ def read_trajectories(path: Path) -> Trajectories:
     with h5py.File(path, "r", locking=False) as file:
         require_format(path, file.attrs["format"], FORMAT)
         arrays = {name: torch.from_numpy(file[name][()]) for name in file}
-        return Trajectories(
-            arrays["snapshots"], float(file.attrs["dt"]), arrays["start_times"], arrays.get("derivatives")
-        )
+        optional = arrays.get("derivatives"), arrays.get("compression")
+        return Trajectories(arrays["snapshots"], float(file.attrs["dt"]), arrays["start_times"], *optional)
 
 
 def cache_path(folder: Path, label: str, settings: dict[str, Any]) -> Path:

@@ -22,7 +22,8 @@ PIECE_SIZE = 2**20
 class Simulation:
     """`observe` maps fine states, and their derivatives, to coarse ones, so it must be linear.
 
-    The first `spin_up` snapshots are dropped.
+    The first `spin_up` snapshots are dropped. Each fine run gives one trajectory for each of `shifts`: it is moved by
+    that many fine cells before it is observed, which is as good a solution if the equation is the same everywhere.
     """
 
     model: ContinuousModel
@@ -30,6 +31,10 @@ class Simulation:
     observe: Callable[[Tensor], Tensor]
     spin_up: int = 0
     dtype: torch.dtype = torch.float64
+    shifts: tuple[int, ...] = (0,)
+
+    def _views(self, u: Tensor) -> Tensor:
+        return torch.stack([self.observe(u.roll(shift, -1)) for shift in self.shifts], 1).flatten(0, 1)
 
     @torch.no_grad()
     def run(
@@ -45,16 +50,16 @@ class Simulation:
         generators = (np.random.default_rng([*seed, index]) for index in range(trajectories))
         initial = np.stack([self.initial_condition(equation, generator) for generator in generators])
         piece = torch.from_numpy(initial).to(self.dtype)[:, None]
-        coarse_shape = self.observe(piece[:, 0]).shape[1:]
-        stored = piece.new_empty(1 + derivatives, trajectories, snapshots, *coarse_shape)
+        count, *coarse_shape = self._views(piece[:, 0]).shape
+        stored = piece.new_empty(1 + derivatives, count, snapshots, *coarse_shape)
         index, total, piece_length = 0, self.spin_up + snapshots, max(1, PIECE_SIZE // piece.numel())
         while True:
             for u in piece.unbind(1):
                 time = torch.full((trajectories,), index * dt, dtype=torch.float64)
                 if index >= self.spin_up:
-                    stored[0, :, index - self.spin_up] = self.observe(u)
+                    stored[0, :, index - self.spin_up] = self._views(u)
                     if derivatives:
-                        stored[1, :, index - self.spin_up] = self.observe(equation(per_sample(time.to(u.dtype), u), u))
+                        stored[1, :, index - self.spin_up] = self._views(equation(per_sample(time.to(u.dtype), u), u))
                 index += 1
             if not piece[:, -1].isfinite().all():
                 raise SetupError(
@@ -62,6 +67,6 @@ class Simulation:
                 )
             on_progress(index / total)
             if index == total:
-                start_times = torch.full((trajectories,), self.spin_up * dt, dtype=torch.float64)
+                start_times = torch.full((count,), self.spin_up * dt, dtype=torch.float64)
                 return Trajectories(stored[0], dt, start_times, stored[1] if derivatives else None)
             piece = rollout(self.model, piece[:, -1:], min(piece_length, total - index), time)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure.equations import Equation
-from closure.errors import require_count, require_positive
+from closure.equations.inflow import AMPLITUDES, HARMONICS, MIRROR, InflowOutflow
+from closure.errors import SetupError, require_count, require_positive, require_range
 
 InitialCondition = Callable[[Equation, np.random.Generator], NDArray[np.float64]]
 
@@ -40,3 +41,53 @@ class WhiteNoise:
 
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
         return self.deviation * generator.standard_normal((equation.channels, *equation.grid.shape))
+
+
+def _random_amplitudes(mean: float, size: float, generator: np.random.Generator) -> NDArray[np.float64]:
+    """The mean, then the sine and cosine amplitudes of 2 to 8 harmonics, each of size 1/2 to 1 before scaling."""
+    count = generator.integers(2, HARMONICS, endpoint=True)
+    amplitudes = generator.choice([-1, 1], (2, HARMONICS)) * generator.uniform(0.5, 1, (2, HARMONICS))
+    amplitudes[:, count:] = 0
+    return np.concatenate([[mean], size / np.sqrt(count) * amplitudes.flatten()])
+
+
+def _series(amplitudes: NDArray[np.float64], fractions: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The Fourier series at these fractions of its period."""
+    angles = 2 * np.pi * np.outer(np.arange(1, HARMONICS + 1), fractions)
+    return amplitudes[0] + amplitudes[1:] @ np.concatenate([np.sin(angles), np.cos(angles)])
+
+
+def _fractions(equation: Equation) -> NDArray[np.float64]:
+    return equation.grid.centres().numpy() / equation.grid.domain_extent[-1]
+
+
+@dataclass(frozen=True)
+class RandomSeries:
+    """The random Fourier series of Sanderse et al. (2022) over the domain, in every channel."""
+
+    mean: float = 0.0
+    size: float = 0.6
+
+    def __post_init__(self) -> None:
+        require_range("mean", self.mean, -np.inf)
+        require_positive("size", self.size)
+
+    def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
+        draws = (_random_amplitudes(self.mean, self.size, generator) for _ in range(equation.channels))
+        return np.stack([_series(amplitudes, _fractions(equation)) for amplitudes in draws])
+
+
+@dataclass(frozen=True)
+class RandomInflow(RandomSeries):
+    """Such a series in time as the inflow a(t), u = a(0) at the start, and another as a steady forcing of mean 0."""
+
+    forcing: float = 0.5
+
+    def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
+        if not isinstance(equation, InflowOutflow):
+            raise SetupError("RandomInflow needs pde.boundary=inflow. For a periodic domain use closure.RandomSeries.")
+        inflow, state = _random_amplitudes(self.mean, self.size, generator), np.zeros((3, *equation.grid.shape))
+        state[0] = _series(inflow, np.zeros(1))
+        state[1] = _series(_random_amplitudes(0, self.forcing * self.size, generator), _fractions(equation))
+        state[2, :AMPLITUDES], state[2, MIRROR] = inflow, 1
+        return state

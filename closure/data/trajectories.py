@@ -15,6 +15,7 @@ class Trajectories:
     dt: float
     start_times: Tensor
     derivatives: Snapshots | None = None
+    compression: Tensor | None = None  # the vector that made s from the fine field; pieces of the data do not keep it
 
     def __len__(self) -> int:
         return len(self.snapshots)
@@ -53,6 +54,14 @@ class Trajectories:
 
     def without_derivatives(self) -> "Trajectories":
         return replace(self, derivatives=None)
+
+    def with_mirror_images(self) -> "Trajectories":
+        """These trajectories and then -u(-x) of each, which solves an equation such as Burgers' if u does."""
+        snapshots, derivatives = (
+            None if u is None else torch.cat([u, -u.flip(-1)]) for u in (self.snapshots, self.derivatives)
+        )
+        assert snapshots is not None
+        return Trajectories(snapshots, self.dt, self.start_times.repeat(2), derivatives)
 
     def with_finite_differences(self) -> "Trajectories":
         """Fourth-order central differences (thesis 5.6) as derivatives. Two snapshots at each end are lost."""

@@ -3,7 +3,21 @@
 from closure.equations.base import Equation
 from closure.equations.burgers import Burgers
 from closure.equations.closed import ClosedEquation
+from closure.equations.inflow import InflowOutflow
 from closure.equations.kuramoto_sivashinsky import KuramotoSivashinsky
 from closure.equations.lorenz96 import Lorenz96, TwoScaleLorenz96
+from closure.equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
+from closure.equations.subgrid import WithSubgrid
 
-__all__ = ["Burgers", "ClosedEquation", "Equation", "KuramotoSivashinsky", "Lorenz96", "TwoScaleLorenz96"]
+__all__ = [
+    "Burgers",
+    "ClosedEquation",
+    "Equation",
+    "InflowOutflow",
+    "KortewegDeVries",
+    "KuramotoSivashinsky",
+    "Lorenz96",
+    "SkewSymmetricBurgers",
+    "TwoScaleLorenz96",
+    "WithSubgrid",
+]

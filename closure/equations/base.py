@@ -12,6 +12,7 @@ class Equation(nn.Module):
     """du/dt = linear(u) + explicit(t, u) on a grid. Calling it gives the whole right-hand side."""
 
     channels: int = 1
+    hidden: int = 0  # how many of the last channels the data does not have
 
     def __init__(self, grid: Grid, linear: Linear | None = None) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """The Kuramoto-Sivashinsky equation."""
 
 from closure.equations.base import Equation
+from closure.equations.skew_symmetric import convection
 from closure.errors import require_choice
 from closure.grid import Grid
 from closure.linear import Linear, Stencil
@@ -24,5 +25,4 @@ class KuramotoSivashinsky(Equation):
     def explicit(self, t: PerSample, u: State) -> State:
         if self.spectral_derivative:
             return -0.5 * self.spectral_derivative(u * u)
-        left, centre, right = self.grid.neighbours(u, 1, 1)
-        return (left + centre + right) * (left - right) / (6 * self.grid.spacing[-1])
+        return -convection(self.grid, u)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from closure.data import Trajectories
+from closure.data import Trajectories, block_average
 from closure.errors import SetupError, require_count, require_positive
 from closure.models import Model
 from closure.rollout import rollout
@@ -79,6 +79,7 @@ class Evaluation:
     """Forecasts of `steps` snapshots after `context` given ones, from a window every `window_stride` snapshots.
 
     VPT is in units of `lyapunov_time`, and is left out without one. A censored forecast scores its length.
+    Scores read the first `channels`, if given, averaged to `cells` along the last axis, if given.
     """
 
     steps: int
@@ -86,19 +87,30 @@ class Evaluation:
     window_stride: int | None = None
     lyapunov_time: float | None = None
     threshold: float = 0.4
+    channels: int | None = None
+    cells: int | None = None
 
     def __post_init__(self) -> None:
         require_count("steps", self.steps)
         require_count("context", self.context)
         require_positive("threshold", self.threshold)
-        if self.window_stride is not None:
-            require_count("window_stride", self.window_stride)
+        for name in ("window_stride", "channels", "cells"):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name))
         if self.lyapunov_time is not None:
             require_positive("lyapunov_time", self.lyapunov_time)
 
     @property
     def window(self) -> int:
         return self.context + self.steps
+
+    def scored(self, u: Snapshots) -> Snapshots:
+        if self.cells and self.cells > u.shape[-1]:
+            raise SetupError(
+                f"Scores cannot use {self.cells} cells of a grid of {u.shape[-1]}. Lower evaluation.cells."
+            )
+        u = u[:, :, : self.channels]
+        return block_average(u, (self.cells,)) if self.cells else u
 
     def forecasts(self, model: Model, data: Trajectories) -> Iterator[tuple[Snapshots, Snapshots]]:
         """(prediction, reference) for every window, a batch at a time."""
@@ -116,7 +128,7 @@ class Evaluation:
 
     def __call__(self, model: Model, data: Trajectories) -> Scores:
         pieces = [
-            torch.stack([x.square().flatten(2).mean(2) for x in (prediction - reference, reference)])
+            torch.stack([self.scored(x).square().flatten(2).mean(2) for x in (prediction - reference, reference)])
             for prediction, reference in self.forecasts(model, data)
         ]
         errors, sizes = torch.cat(pieces, 1).to("cpu", torch.float64)

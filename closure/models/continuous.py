@@ -1,6 +1,6 @@
 """An equation integrated by a solver."""
 
-from closure.equations import ClosedEquation, Equation
+from closure.equations import Equation
 from closure.models.base import Model
 from closure.solvers import Solver
 from closure.tensors import PerSample, State
@@ -10,8 +10,7 @@ class ContinuousModel(Model):
     """Closure models, neural ODEs and ANODEs; with a plain equation, baselines and fine simulations."""
 
     def __init__(self, equation: Equation, solver: Solver, dt: float, warmup: int = 1) -> None:
-        hidden = equation.hidden if isinstance(equation, ClosedEquation) else 0
-        super().__init__(dt, equation.channels - hidden, hidden, warmup)
+        super().__init__(dt, equation.channels - equation.hidden, equation.hidden, warmup)
         self.equation, self.solver = equation, solver
         self.step = solver.bind(equation, dt)
 

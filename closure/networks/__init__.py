@@ -1,6 +1,9 @@
 """Learned terms: modules that map a state to a field of the same shape in space."""
 
+from closure.networks.classical import Polynomial, Smagorinsky
 from closure.networks.convolutional import ConvNet
+from closure.networks.energy_conserving import EnergyConservingClosure
+from closure.networks.recurrent import ConvGRU
 from closure.networks.spectrum import predicted_eigenvalues
 
-__all__ = ["ConvNet", "predicted_eigenvalues"]
+__all__ = ["ConvGRU", "ConvNet", "EnergyConservingClosure", "Polynomial", "Smagorinsky", "predicted_eigenvalues"]

@@ -2,21 +2,28 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from closure.equations import Equation
 from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
 from closure.grid import Grid
 from closure.tensors import State
+
+
+def _gated(x: Tensor) -> Tensor:
+    value, gate = x.chunk(2, 1)
+    return value + value * gate
+
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
     "relu": torch.relu,
     "gelu": functional.gelu,
     "silu": functional.silu,
+    "gated": _gated,
 }
 CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}
 
@@ -27,6 +34,9 @@ class ConvNet(nn.Module):
     The input is (u - input_shift) / input_scale, followed by its square if `square`. With `difference` the
     last layer gives fluxes v and the output is v[i + 1] - v[i], not divided by the spacing, so it sums to
     zero. Weights start Glorot-uniform, the last layer's times `last_layer_gain`, and biases at zero.
+
+    With a `rate_scale` it also reads f(u) / rate_scale, for the right-hand side f of `equation` at t = 0 and the first
+    channels u. A `gated` layer has two convolutions a and b, and gives a (1 + b), so the network is a polynomial.
     """
 
     def __init__(
@@ -43,6 +53,8 @@ class ConvNet(nn.Module):
         input_scale: float = 1.0,
         output_scale: float = 1.0,
         last_layer_gain: float = 1.0,
+        rate_scale: float | None = None,
+        equation: Equation | None = None,
     ) -> None:
         super().__init__()
         require_choice("activation", activation, *ACTIVATIONS)
@@ -60,8 +72,15 @@ class ConvNet(nn.Module):
         self.grid, self.width, self.activation = grid, width, ACTIVATIONS[activation]
         self.inputs, self.outputs, self.square, self.difference = inputs, outputs, square, difference
         self.input_shift, self.input_scale, self.output_scale = input_shift, input_scale, output_scale
-        sizes = [inputs * (2 if square else 1), *hidden, outputs * (grid.ndim if difference else 1)]
-        layers = [CONVOLUTIONS[grid.ndim](before, after, width) for before, after in pairwise(sizes)]
+        self.equation, self.rate_scale = None if rate_scale is None else equation, rate_scale
+        if rate_scale is not None:
+            require_positive("rate_scale", rate_scale)
+            if equation is None:
+                raise SetupError("rate_scale needs the equation whose right-hand side the network is to read.")
+        self.features = inputs * (2 if square else 1) + (self.equation.channels if self.equation else 0)
+        widened = [channels * (2 if activation == "gated" else 1) for channels in hidden]
+        sizes = zip([self.features, *hidden], [*widened, outputs * (grid.ndim if difference else 1)], strict=True)
+        layers = [CONVOLUTIONS[grid.ndim](before, after, width) for before, after in sizes]
         for layer in layers:
             assert layer.bias is not None
             nn.init.xavier_uniform_(layer.weight, gain=last_layer_gain if layer is layers[-1] else 1.0)
@@ -72,6 +91,9 @@ class ConvNet(nn.Module):
         x = u - self.input_shift if self.input_shift else u
         x = x / self.input_scale if self.input_scale != 1 else x
         x = torch.cat([x, x * x], 1) if self.square else x
+        if self.equation:
+            rate = self.equation(u.new_zeros(len(u), *[1] * (u.ndim - 1)), u[:, : self.equation.channels])
+            x = torch.cat([x, rate / self.rate_scale], 1)
         *hidden_layers, last_layer = self.layers
         for layer in hidden_layers:
             x = self.activation(layer(self._pad(x)))
@@ -79,11 +101,10 @@ class ConvNet(nn.Module):
 
     def weights_only(self, u: State) -> State:
         """The linear map that is left without biases, activations and squares (thesis Theorem 5.2)."""
-        x = u / self.input_scale
-        x = torch.cat([x, torch.zeros_like(x)], 1) if self.square else x
+        x = torch.cat([u / self.input_scale, u.new_zeros(len(u), self.features - self.inputs, *u.shape[2:])], 1)
         convolve = getattr(functional, f"conv{self.grid.ndim}d")
         for layer in self.layers:
-            x = convolve(self._pad(x), layer.weight)
+            x = convolve(self._pad(x[:, : layer.in_channels]), layer.weight)
         return self._finish(x)
 
     def _pad(self, x: State) -> State:

@@ -50,3 +50,18 @@ def space_time(axis: Axes, title: str, field: Any, extent: tuple[float, ...], li
     style: dict[str, Any] = {"aspect": "auto", "origin": "lower", "extent": extent, "vmin": -bound, "vmax": bound}
     axis.figure.colorbar(axis.imshow(np.clip(values, -bound, bound), "RdBu_r", **style), pad=0.01)
     axis.set(title=title, ylabel="x", facecolor="0.6")
+
+
+def draw_energies(axes: Any, times: Any, lines: dict[str, Any], time_label: str = "time") -> None:
+    """Each line is (time, 2): resolved and subgrid energy. The scale follows the "reference", not a blow-up."""
+    parts = {"resolved": [1, 0], "subgrid": [0, 1], "total": [1, 1]}
+    for axis, (title, weights) in zip(axes, parts.items(), strict=True):
+        for label, energies in lines.items():
+            style = {"color": "black", "linestyle": "--", "zorder": 3} if label == "reference" else {}
+            axis.plot(times, np.clip(np.asarray(energies) @ weights, 0, 1e30), label=literal(label), **style)
+        ceiling = 2 * (np.asarray(lines["reference"]) @ weights).max()
+        if 0 < ceiling < axis.get_ylim()[1]:
+            axis.set_ylim(0, ceiling)
+        axis.set(title=f"{title} energy", xlabel=time_label)
+        axis.grid(alpha=0.3)
+    axes[-1].legend(fontsize="small")

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from closure.evaluation import Evaluation, Scores
 from closure.grid import Grid
-from closure.reporting.plots import figure, log_plot, space_time
+from closure.reporting.plots import draw_energies, figure, log_plot, space_time
 
 MODEL_LABELS = {"test": "this model", "baseline": "no network"}
 
@@ -99,6 +99,17 @@ class Figures:
                 log_plot(axis, times, spread["observed"], label="observed state")
                 log_plot(axis, times, spread["hidden"], label="latent state")
                 axis.set(xlabel=f"{self.time_label} since the warm-up", ylabel="deviation among initial latent states")
+                axis.legend()
+        if balance := found.get("balance"):
+            others = {"no network": found["baseline"]["balance"]["energies"]["model"]} if "baseline" in found else {}
+            with self._figure("energy", columns=3, size=(11.0, 3.6)) as axes:
+                lines = {name: np.array(values, float) for name, values in (balance["energies"] | others).items()}
+                draw_energies(axes, self._times(self.evaluation.steps), lines, self.time_label)
+        if ensemble := found.get("ensemble"):
+            with self._figure("ensemble") as axis:
+                for name, label in (("spread", "ensemble spread"), ("error", "error of the ensemble mean")):
+                    axis.plot(self._times(len(ensemble[name])), ensemble[name], label=label)
+                axis.set(xlabel=self.time_label, ylabel="root mean square")
                 axis.legend()
         if run := found.get("long_run"):
             with self._figure("long_run", columns=3, size=(11.0, 3.6)) as (spectrum, distribution, drift):

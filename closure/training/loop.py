@@ -41,6 +41,7 @@ class Progress:
     best_stage_update: int = 0
     best_update: int = 0
     diverged: bool = False
+    seconds: float = 0.0  # in updates, besides the first of each stage, which compiles
     losses: list[float] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)
 
@@ -121,6 +122,7 @@ class Trainer:
         losses = torch.stack([self._update(*batches(i), stage.rate_at(i, batches.total)) for i in updates]).tolist()
         self.model.eval()
         self._seconds.append((time.perf_counter() - started) / count)
+        progress.seconds += count * self._seconds[-1] if progress.stage_updates else 0.0
         progress.updates += count
         progress.stage_updates += count
         for loss in losses:

@@ -29,6 +29,7 @@ class Stage:
     loss_decay: float = 0.0
     teacher_forcing: float | None = None
     input_noise: float = 0.0
+    mirror: bool = False
     penalty: str | None = None
     penalty_weight: float = 1e-6
     checkpoint: bool = False
@@ -56,7 +57,8 @@ class Stage:
         require_choice("optimiser", self.optimiser, "adam", "soap", "full_soap")
         require_choice("schedule", self.schedule, "constant", "linear")
         require_choice("validation_metric", self.validation_metric, "loss", "rmse", "vpt")
-        require_choice("checkpoint", self.checkpoint, True, False)
+        for name in ("checkpoint", "mirror"):
+            require_choice(name, getattr(self, name), True, False)
         if not isinstance(self.ramp, bool):
             require_range("ramp", self.ramp, 0, 1)
         for name in ("unroll", "batch_size", "validate_every"):

@@ -4,7 +4,7 @@ width: 5
 activation: tanh
 square: false
 difference: false
-input_shift: 0.0
-input_scale: 1.0
-output_scale: 1.0
-last_layer_gain: 1.0
+input_shift: ${scaling.input_shift}
+input_scale: ${scaling.input_scale}
+output_scale: ${scaling.output_scale}
+last_layer_gain: ${scaling.last_layer_gain}

@@ -17,7 +17,7 @@ runs:
   closure_c10: {like: closure_long, overrides: training.loss_decay=0.084}
   closure_c15: {like: closure_long, overrides: training.loss_decay=0.126}
   closure_c20: {like: closure_long, overrides: training.loss_decay=0.168}
-  direct_derivative: {like: closure_derivative, overrides: model=neural_ode, fast: &direct_fast network.output_scale=1.0}
+  direct_derivative: {like: closure_derivative, overrides: model=neural_ode, fast: &direct_fast scaling.output_scale=1.0}
   direct_derivative_best: {of: direct_derivative, overrides: training.keep=best, only: [fast, thesis]}
   direct_short: {like: closure_short, overrides: model=neural_ode, fast: *direct_fast}
   direct_long: {like: closure_long, overrides: model=neural_ode, fast: *direct_fast}

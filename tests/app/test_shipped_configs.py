@@ -30,8 +30,8 @@ def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache
     "choice", [f"{group}={name}" for group in ("model", "gradient", "training", "network") for name in options(group)]
 )
 def test_group_option_trains(choice, cache, tmp_path):
-    solver = ["solver=dopri5"] if choice == "gradient=backsolve_adjoint" else []
-    result = train(["+experiment=l96_memoryless", choice, *solver], cache, tmp_path)
+    needs = {"gradient=backsolve_adjoint": ["solver=dopri5"], "network=gru": ["model=recurrent"]}.get(choice, [])
+    result = train(["+experiment=l96_memoryless", choice, *needs], cache, tmp_path)
     assert (result["status"], result["updates"], result["skipped_updates"]) == ("finished", 2, 0)
 
 

@@ -3,4 +3,4 @@ defaults:
   - /recipe/burgers_discrete/fast
   - _self_
 
-network: {output_scale: 1.0}
+scaling: {output_scale: 1.0}

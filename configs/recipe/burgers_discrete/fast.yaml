@@ -1,6 +1,6 @@
 # @package _global_
 # A flux of order 1 over a cell of 1/64 needs outputs of this size.
-network: {input_scale: 1.5, output_scale: 40.0, last_layer_gain: 0.1}
+scaling: {input_scale: 1.5, output_scale: 40.0, last_layer_gain: 0.1}
 training:
   updates: 8000
   unroll: 32

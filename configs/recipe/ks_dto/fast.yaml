@@ -1,5 +1,5 @@
 # @package _global_
-network: {input_scale: 1.5, output_scale: 0.1, last_layer_gain: 0.1}
+scaling: {input_scale: 1.5, output_scale: 0.1, last_layer_gain: 0.1}
 training:
   updates: 5000
   ramp: 0.9

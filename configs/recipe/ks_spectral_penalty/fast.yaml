@@ -1,5 +1,5 @@
 # @package _global_
-network: {input_scale: 1.5, last_layer_gain: 0.1}
+scaling: {input_scale: 1.5, last_layer_gain: 0.1}
 solver: {step: 0.25}
 training:
   updates: 4000

@@ -1,5 +1,5 @@
 # @package _global_
-network: {input_shift: 2.5, input_scale: 3.5, last_layer_gain: 0.1}
+scaling: {input_shift: 2.5, input_scale: 3.5, last_layer_gain: 0.1}
 training:
   updates: 2000
   unroll: 8

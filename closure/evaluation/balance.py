@@ -1,0 +1,40 @@
+"""Momentum and energy along forecasts."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from closure.data import Trajectories
+from closure.evaluation.metrics import Evaluation, standard_error
+from closure.models import Model
+from closure.tensors import Snapshots
+
+
+def energies(u: Snapshots, resolved: int, subgrid: int) -> Tensor:
+    """The means of u^2 / 2 and s^2 / 2, on a last axis. The `subgrid` channels s follow the `resolved` ones u."""
+    per_channel = u.double().square().flatten(3).mean(3) / 2
+    return torch.stack([per_channel[..., :resolved].sum(2), per_channel[..., resolved:][..., :subgrid].sum(2)], 2)
+
+
+def balance(
+    model: Model, data: Trajectories, evaluation: Evaluation, resolved: int, subgrid: int, driven: bool
+) -> dict[str, Any]:
+    """Each forecast's largest drift of the mean of u, and of its total energy relative to what is expected.
+
+    The drift is from the forecast's start or, where inflow or forcing make the system `driven`, from the reference.
+    """
+    prediction, reference = (torch.cat(pieces) for pieces in zip(*evaluation.forecasts(model, data), strict=True))
+    starts = data.windows(evaluation.window, evaluation.window_stride or data.length).snapshots
+    expected = reference if driven else starts[:, evaluation.context - 1, None]
+    momentum, expected_momentum = (u[:, :, 0].double().flatten(2).mean(2) for u in (prediction, expected))
+    energy, expected_energy = (energies(u, resolved, subgrid).sum(2) for u in (prediction, expected))
+    drifts = {
+        "momentum_drift": (momentum - expected_momentum).abs().amax(1),
+        "energy_drift": (energy - expected_energy).abs().amax(1) / expected_energy.mean(1),
+    }
+    by_trajectory = {name: drift.view(len(data), -1).mean(1) for name, drift in drifts.items()}
+    series = {"model": prediction, "reference": reference}
+    return {name: {"value": float(x.mean()), "stderr": standard_error(x)} for name, x in by_trajectory.items()} | {
+        "energies": {name: energies(u, resolved, subgrid).mean(0) for name, u in series.items()}
+    }

@@ -1,0 +1,64 @@
+"""The closure of van Gastelen, Edeling and Sanderse (J. Comput. Phys. 508, 2024), which cannot add energy."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from closure.equations import Equation
+from closure.errors import SetupError, require_choice, require_count
+from closure.networks.convolutional import ConvNet
+from closure.tensors import State
+
+
+class EnergyConservingClosure(nn.Module):
+    """B2'(k * B1 a) - B1'(k * B2 a) - B3'(q^2 * B3 a), where ' is the transpose and * is pointwise.
+
+    k and q come from one `ConvNet` on a and f(u), and the B are learned convolutions. For any weights the first two
+    terms are orthogonal to a, and the third, present if `dissipative`, takes energy away. The B give 0 for a constant
+    u, so the sum of u is conserved. `a` is (u, s), or u alone.
+    """
+
+    def __init__(
+        self,
+        equation: Equation,
+        inputs: int,
+        outputs: int,
+        hidden: Sequence[int] = (20, 20),
+        width: int = 5,
+        stencil_width: int = 3,
+        dissipative: bool = True,
+        activation: str = "relu",
+        input_scale: float = 1.0,
+        rate_scale: float = 1.0,
+        last_layer_gain: float = 1.0,
+    ) -> None:
+        super().__init__()
+        require_choice("dissipative", dissipative, True, False)
+        require_count("stencil_width", stencil_width, 3)
+        if stencil_width % 2 == 0:
+            raise SetupError(f"stencil_width must be odd so that the stencil has a centre: try {stencil_width + 1}.")
+        if inputs != outputs or equation.grid.ndim != 1:
+            raise SetupError("The energy-conserving closure maps a 1D state to its rate of change. Use model=closure.")
+        self.grid, self.resolved, self.dissipative = equation.grid, equation.channels, dissipative
+        self.coefficients = ConvNet(
+            equation.grid, inputs, inputs * (1 + dissipative), hidden, width, activation,
+            input_scale=input_scale, last_layer_gain=last_layer_gain, rate_scale=rate_scale, equation=equation,
+        )  # fmt: skip
+        self.stencils = nn.Parameter(torch.empty((2 + dissipative) * inputs, inputs, stencil_width))
+        for stencil in self.stencils.data.split(inputs):
+            nn.init.xavier_uniform_(stencil)
+
+    def forward(self, a: State) -> State:
+        channels = a.shape[1]
+        on_u, on_s = self.stencils[:, : self.resolved], self.stencils[:, self.resolved :]
+        stencils = torch.cat([on_u - on_u.mean(-1, keepdim=True), on_s], 1)
+        k, *q = self.coefficients(a).split(channels, 1)
+        first, second, *third = self._convolve(a, stencils).split(channels, 1)
+        weighted = [-k * second, k * first, *([-(q[0] * q[0]) * third[0]] if self.dissipative else [])]
+        return self._convolve(torch.cat(weighted, 1), stencils.transpose(0, 1).flip(-1))
+
+    def _convolve(self, x: State, weights: Tensor) -> State:
+        reach = weights.shape[-1] // 2
+        return functional.conv1d(self.grid.pad(x, reach, reach), weights)

@@ -1,0 +1,3 @@
+steps: 250
+channels: 1
+diagnostics: [balance]

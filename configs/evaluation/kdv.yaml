@@ -1,0 +1,3 @@
+steps: 200
+channels: 1
+diagnostics: [balance]

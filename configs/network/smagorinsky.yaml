@@ -1,0 +1,2 @@
+_target_: closure.Smagorinsky
+constant: 0.3
