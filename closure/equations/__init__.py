@@ -3,6 +3,7 @@
 from closure.equations.base import Equation
 from closure.equations.burgers import Burgers
 from closure.equations.closed import ClosedEquation
+from closure.equations.custom import CustomEquation, NoEquation
 from closure.equations.inflow import InflowOutflow
 from closure.equations.kuramoto_sivashinsky import KuramotoSivashinsky
 from closure.equations.lorenz96 import Lorenz96, TwoScaleLorenz96
@@ -12,11 +13,13 @@ from closure.equations.subgrid import WithSubgrid
 __all__ = [
     "Burgers",
     "ClosedEquation",
+    "CustomEquation",
     "Equation",
     "InflowOutflow",
     "KortewegDeVries",
     "KuramotoSivashinsky",
     "Lorenz96",
+    "NoEquation",
     "SkewSymmetricBurgers",
     "TwoScaleLorenz96",
     "WithSubgrid",

@@ -81,7 +81,7 @@ def test_chosen_step_stays_stable_and_accurate_through_a_shock(scheme):
     u, method = 2 * equation.grid.centres().sin()[None, None], suitable_scheme(equation)
     step = longest_step(method, equation, 0.2, TIME, u, 1e-4)
     ours, exact = (FixedSolver(method, h).bind(equation, 2.0)(TIME, u) for h in (step, step / 8))
-    assert 0.2 / 64 < step and (ours - exact).norm() < 1e-4 * exact.norm()
+    assert step > 0.2 / 64 and (ours - exact).norm() < 1e-4 * exact.norm()
 
 
 def test_no_equation_takes_one_step_and_a_blow_up_none():

@@ -1,0 +1,99 @@
+"""What each axis of a field means: every order is tried, and evidence rules all but one out."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import permutations
+
+import numpy as np
+
+from closure.data.readers.formats import Variable
+from closure.data.readers.variables import NAMES, SPACE, printable, role_of, short_name
+from closure.errors import SetupError
+
+# The axis of the stored array that plays each role. Axes of length 1 have none.
+Axes = dict[str, int]
+# The field names of PDEBench, of LPSDA and of the thesis's data, which all store (trajectory, time, x).
+KNOWN_LAYOUTS = re.compile(r"tensor|pde_\d+-\d+|solutions")
+FEW_CHANNELS, LINES_SAMPLED = 3, 16
+# Neighbours differ by 1.4 standard deviations along an axis of independent values.
+SMOOTH_STEP = 0.7
+
+
+def given_axes(name: str, variable: Variable, roles: object) -> Axes:
+    long_axes = [axis for axis, length in enumerate(variable.shape) if length > 1]
+    names = [role_of(str(role)) for role in roles] if isinstance(roles, list | tuple) else []
+    positions = range(len(variable.shape)) if len(names) == len(variable.shape) else long_axes
+    axes = {role: axis for role, axis in zip(names, positions, strict=False) if role}
+    if not len(axes) == len(names) == len(positions) or not {"time", "x"} <= set(axes):
+        raise SetupError(
+            f"data.axes must give each axis of {printable(name)} {variable.shape} its own name out of "
+            f"{', '.join(NAMES)}, with time and x among them. It is {roles}."
+        )
+    return axes
+
+
+def fits(role: str, length: int, coordinates: int) -> bool:
+    """PDEBench stores one time more than it has snapshots."""
+    return coordinates == length or (role == "time" and coordinates == length + 1)
+
+
+def inferred_axes(name: str, variable: Variable, lengths: dict[str, int], channels: int | None) -> Axes:
+    """`lengths` are those of the file's coordinates, and `channels` is the number that an equation expects here."""
+    shape, label = variable.shape, f"{printable(name)} {variable.shape}"
+    long_axes = [axis for axis, length in enumerate(shape) if length > 1]
+    labelled = {role: axis for axis, x in enumerate(variable.dimensions) if (role := role_of(x)) and axis in long_axes}
+    needed = {"time", "x", *lengths, *labelled}
+    options = [
+        axes
+        for roles in permutations(dict.fromkeys([*sorted(needed), "trajectory", "channel"]), len(long_axes))
+        if needed <= set(axes := dict(zip(roles, long_axes, strict=True)))
+        and labelled.items() <= axes.items()
+        and all(fits(role, shape[axes[role]], length) for role, length in lengths.items())
+    ]
+    if not options:
+        found = "".join(f", and {length} values of {role}" for role, length in lengths.items())
+        raise SetupError(
+            f"The axes of {label} do not fit time and space: the file has this field{found}. Name the axes with "
+            "data.axes, and the coordinates with data.t and data.x, where false ignores them."
+        )
+
+    def prefer(holds: Callable[[Axes], bool]) -> None:
+        options[:] = [axes for axes in options if holds(axes)] or options
+
+    def size(axes: Axes, role: str) -> int:
+        return shape[axes[role]] if role in axes else 1
+
+    if channels:
+        prefer(lambda axes: size(axes, "channel") == channels)
+    if KNOWN_LAYOUTS.fullmatch(short_name(name)) and lengths:
+        prefer(lambda axes: list(axes) == ["trajectory", "time", "x"])
+    prefer(lambda axes: size(axes, "time") == lengths.get("time"))
+    # With equal lengths the values alone would decide, and a travelling wave looks the same both ways.
+    placements = {tuple(size(axes, role) for role in ("time", *SPACE)) for axes in options}
+    if len(placements) > 1:
+        smooth, wraps = zip(*(_texture(variable, axis) for axis in range(len(shape))), strict=True)
+        prefer(lambda axes: all(smooth[axis] and wraps[axis] for role, axis in axes.items() if role in SPACE))
+        prefer(lambda axes: smooth[axes["time"]])
+    if len({(axes["time"], axes["x"]) for axes in options}) == 1:
+        prefer(lambda axes: size(axes, "channel") <= FEW_CHANNELS)
+        prefer(lambda axes: axes.get("trajectory") == long_axes[0])
+    if len(options) > 1:
+        choices = " or ".join(f"'data.axes=[{','.join(axes)}]'" for axes in _usual_first(options)[:4])
+        raise SetupError(f"Nothing in the file tells the axes of {label} apart. Name them in that order: {choices}.")
+    return options[0]
+
+
+def _usual_first(options: Sequence[Axes]) -> list[Axes]:
+    return sorted(options, key=lambda axes: [list(NAMES).index(role) for role in axes])
+
+
+def _texture(variable: Variable, axis: int) -> tuple[bool, bool]:
+    """Whether the values change gradually along the axis, and whether its two ends join up as its neighbours do."""
+    if variable.shape[axis] < 2:
+        return False, False
+    corners = np.random.default_rng(0).integers(variable.shape, size=(LINES_SAMPLED, len(variable.shape)))
+    indices = [tuple(slice(None) if a == axis else slice(i, i + 1) for a, i in enumerate(at)) for at in corners]
+    lines = np.nan_to_num(np.stack([variable.read(index).real.ravel() for index in indices]).astype(float))
+    steps = np.mean(np.diff(lines) ** 2, 0)
+    smooth = steps.mean() < SMOOTH_STEP**2 * lines.var(1).mean()
+    return bool(smooth), bool(np.mean((lines[:, 0] - lines[:, -1]) ** 2) <= 4 * steps.max())
