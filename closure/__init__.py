@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that the command line answers --help without loading torch.
 _EXPORTS = {
     "acceleration": ["Accelerator"],
+    "app.api": ["inspect", "train"],
     "app.trained": ["load"],
     "data": [
         "RandomInflow",
@@ -18,8 +19,10 @@ _EXPORTS = {
         "WhiteNoise",
         "block_average",
     ],
+    "data.filters": ["gaussian", "spectral_cutoff", "subsample"],
     "data.subgrid": ["compress", "energy_split", "fit_compression", "reconstruct"],
     "equations": ["Burgers", "ClosedEquation", "Equation", "KuramotoSivashinsky", "Lorenz96", "TwoScaleLorenz96"],
+    "equations.custom": ["CustomEquation", "NoEquation"],
     "equations.inflow": ["InflowOutflow"],
     "equations.skew_symmetric": ["KortewegDeVries", "SkewSymmetricBurgers"],
     "equations.subgrid": ["WithSubgrid"],

@@ -2,7 +2,6 @@
 defaults:
   - launch
   - _self_
-  - pde: ks_spectral
   - data: ks
   - model: closure
   - network: large
@@ -10,6 +9,7 @@ defaults:
   - gradient: backprop
   - training: trajectory
   - evaluation: ks
+  - pde: ks_spectral  # after the groups that pde=own chooses
   - protocol: fast
   - recipe: null
   - override hydra/job_logging: stdout
@@ -21,12 +21,15 @@ device: auto          # auto, cpu, cuda or cuda:N
 dtype: float32
 accelerate: auto      # auto, true or false
 figures: true
+forecasts: 4          # test forecasts that are saved to forecasts.h5
 tensorboard: false    # also logs the history to the run's tensorboard/ folder
 checkpoint_seconds: 30
 resume: null          # a run folder to continue
 run: null             # a run folder to evaluate
 weights: null         # a folder of the author's .jld2 files, to evaluate in place of training
 trust_code: false     # lets resume= and run= import classes from outside this package
+code_dir: null        # the folder of your own modules; null is the working folder
+code_digest: null     # filled in, so that a run notices when they change
 
 pde: {}
 network: {}
@@ -44,10 +47,28 @@ data:
   dt: ???
   spin_up: 0          # snapshots dropped from the start
   shifts: 1           # training trajectories from each fine run, at offsets within a coarse cell
+  filter: block_average  # or gaussian, spectral_cutoff, subsample
+  filter_width: 1.0   # of the Gaussian, in coarse cells
   stride: 1           # the model sees every so-manyth snapshot
   train: {trajectories: "???", snapshots: "???"}
   validation: {trajectories: "???", snapshots: "???"}
   test: {trajectories: "???", snapshots: "???"}
+  digest: null        # filled in, of the file or of your own equation
+  # For +experiment=own_data. What is null is inferred from the file.
+  path: null
+  variable: null      # the field, or a list of fields
+  derivative: null    # its time derivative; false ignores it
+  axes: null          # such as [trajectory, time, x]
+  t: null             # the variable that holds the times; false ignores it
+  x: null             # likewise for the points
+  trajectories: null  # [FIRST, STOP]
+  times: null         # [FIRST, STOP], in snapshots
+  endpoint: null      # whether the last point repeats the first
+  periodic: null      # true joins ends that do not meet
+  imaginary: null     # drop or channel
+  split: [0.6, 0.2, 0.2]
+  gap: null           # snapshots left out between parts in time
+  max_residual: 0.25  # data that fits the equation worse is refused
 
 model:
   kind: continuous    # continuous, discrete or direct

@@ -42,6 +42,8 @@ def explain(error: BaseException) -> str:
         )
     if isinstance(error, MissingConfigException) and "/submitit_" in str(error.missing_cfg_file):
         return "This launcher needs submitit: pip install hydra-submitit-launcher"
+    if isinstance(error, MissingConfigException) and re.fullmatch("recipe/.+/thesis", str(error.missing_cfg_file)):
+        return "The thesis has no recipe for this experiment or equation. Leave out protocol=thesis."
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         hint = suggestion(name, error.options)

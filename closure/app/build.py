@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from closure.app.settings import Settings, call, instantiate, section
+from closure.data.filters import FILTERS, Filter, gaussian
 from closure.data.subgrid import COMPRESSIONS
 from closure.equations import ClosedEquation, Equation, InflowOutflow, WithSubgrid
 from closure.errors import SetupError, require_choice, require_count, require_positive
@@ -75,7 +76,10 @@ def physics(spec: Settings, name: str = "pde") -> Equation:
     options = {
         key: value for key, value in spec.items() if key not in ("cells", "domain_extent", "boundary", "subgrid")
     }
-    return instantiate(name, options, grid=grid(spec, name))
+    result = instantiate(name, options, grid=grid(spec, name))
+    if not isinstance(result, Equation):
+        raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {spec['_target_']}.")
+    return result
 
 
 def has_inflow(spec: Settings, name: str = "pde") -> bool:
@@ -106,6 +110,17 @@ def solver(spec: Settings, name: str = "solver") -> Solver:
             return TorchdiffeqSolver(method, step, **tolerances)
         scheme = SCHEMES[method]()
         return AdaptiveSolver(scheme, step, **tolerances) if spec["adaptive"] else FixedSolver(scheme, step)
+
+
+def coarsening(settings: Settings) -> Filter:
+    name, width, pde = settings["data"]["filter"], settings["data"]["filter_width"], settings["pde"]
+    require_choice("data.filter", name, *FILTERS)
+    require_positive("data.filter_width", width)
+    if name != "block_average" and (pde.get("subgrid") or has_inflow(pde)):
+        raise SetupError("pde.subgrid and pde.boundary=inflow need data.filter=block_average.")
+    if name != "gaussian" and width != 1:
+        raise SetupError("data.filter_width belongs to data.filter=gaussian. The other filters are one cell wide.")
+    return partial(gaussian, width=width) if name == "gaussian" else FILTERS[name]
 
 
 def snapshot_interval(settings: Settings) -> float:
@@ -167,6 +182,10 @@ def _network(settings: Settings, inputs: int, outputs: int, latent: int = 0, pla
     with torch.random.fork_rng(devices=[]), torch.device(place):
         torch.manual_seed(settings["seed"] % 2**64)
         return instantiate("network", settings["network"], **context)
+
+
+def network_of(model: Model) -> nn.Module:
+    return next(module for name, module in model.named_modules() if name.endswith("network"))
 
 
 def parameter_count(settings: Settings) -> int:

@@ -8,9 +8,9 @@ import numpy as np
 import psutil
 import torch
 
-from closure.app import build, datasets, diagnostics, tensorboard
+from closure.app import build, datasets, diagnostics, tensorboard, user_code
 from closure.app.settings import Settings
-from closure.errors import SetupError, require_choice, require_positive, require_range
+from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
 from closure.models import Model
 from closure.rollout import advance
 from closure.training import PENALTIES, Stage
@@ -44,9 +44,9 @@ def require_writable(path: Path, key: str) -> None:
         raise SetupError(f"Cannot write in {path}: {error.strerror}. Choose another folder with {key}=DIR.") from None
 
 
-def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) -> None:
+def require_room_for_data(settings: Settings) -> None:
     data = settings["data"]
-    build.snapshot_interval(settings)
+    require_count("data.stride", data["stride"])
     cells, fine_cells = (
         math.prod(build.grid(spec, name).shape)
         for name, spec in (("pde", settings["pde"]), ("data.fine", data["fine"]))
@@ -59,11 +59,20 @@ def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) ->
     needed = 8 * (
         COPIES_OF_DATA * snapshots * cells + (COPIES_OF_FINE_CELL + COPIES_OF_DATA * trajectories) * fine_cells
     )
+    if datasets.is_file(settings):  # which is read a block at a time
+        needed = 2 * snapshots * cells * build.dtype(data["dtype"], "data.dtype").itemsize
     _require_memory(needed, "The data", "Use fewer trajectories, snapshots or cells.")
-    simulation = datasets.simulation(settings)
-    equation = simulation.model.equation
+
+
+def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) -> None:
+    build.snapshot_interval(settings)
+    require_room_for_data(settings)
     build.equation(settings["pde"])
-    simulation.observe(torch.from_numpy(simulation.initial_condition(equation, np.random.default_rng(0)))[None])
+    build.coarsening(settings)
+    if not datasets.is_file(settings):
+        simulation = datasets.simulation(settings)
+        start = simulation.initial_condition(simulation.model.equation, np.random.default_rng(0))
+        simulation.observe(torch.as_tensor(start)[None])
     if not all(datasets.path(settings, split).is_file() for split in splits):
         require_writable(datasets.path(settings, "test").parent, "data.cache_dir")
 
@@ -73,6 +82,7 @@ def _check_root_keys(settings: Settings) -> None:
     require_choice("accelerate", settings["accelerate"], "auto", True, False)
     for key in ("figures", "tensorboard", "trust_code"):
         require_choice(key, settings[key], True, False)
+    require_count("forecasts", settings["forecasts"], 0)
     require_positive("checkpoint_seconds", settings["checkpoint_seconds"])
     require_choice("published.metric", settings["published"]["metric"], None, "vpt", "rmse")
     if settings["published"]["value"] is not None:
@@ -91,6 +101,8 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
         8 * COPIES_OF_WEIGHTS * count, f"A network of {count:,} parameters", "Narrow network.hidden.", device
     )
     model, evaluation = build.model(settings), build.evaluation(settings)
+    if "network" in user_code.own_sections(settings):
+        _try_network(settings, model)
     diagnostics.check(settings, model)
     evaluation.scored(torch.zeros(1, 1, model.observed, *build.grid(settings["pde"]).shape))
     if model.warmup > evaluation.context:
@@ -114,6 +126,25 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
     return model
 
 
+@torch.no_grad()
+def _try_network(settings: Settings, model: Model) -> None:
+    """Catches an output of the wrong shape, which broadcasting could hide."""
+    spec, shape = settings["model"], build.grid(settings["pde"]).shape
+
+    def check(network: torch.nn.Module, inputs: tuple[torch.Tensor, ...], output: torch.Tensor) -> None:
+        batch, channels, *space = inputs[0].shape
+        expected = (batch, channels if spec["kind"] == "continuous" else model.observed + spec["latent"], *space)
+        if output.shape != expected:
+            raise SetupError(
+                f"{type(network).__name__} gives the shape {tuple(output.shape)} where {expected} is needed. Let it "
+                "take the arguments inputs and outputs, which are its numbers of channels, and pad with grid.pad."
+            )
+
+    state = model.initial_state(torch.zeros(3, model.observed, *shape, dtype=build.dtype(settings["dtype"])))
+    with build.network_of(model).register_forward_hook(check):
+        advance(model, state, 1, torch.zeros(3))
+
+
 def _require_mirror_symmetry(settings: Settings) -> None:
     equation = build.equation(settings["pde"])
     u = torch.randn(1, equation.channels, *equation.grid.shape, generator=torch.Generator().manual_seed(0)).double()
@@ -126,14 +157,13 @@ def _require_mirror_symmetry(settings: Settings) -> None:
 def _require_window(settings: Settings, split: str, window: int, used: int | None, key: str) -> None:
     stored = datasets.length(settings, split)
     limit_key = "training.snapshots" if split == "train" else "training.validation_snapshots"
+    size_key = f"the {split} share in data.split" if datasets.is_file(settings) else f"data.{split}.snapshots"
     if used is not None and used > stored:
-        raise SetupError(
-            f"{limit_key} is {used}, but the {split} data has {stored}. Lower it, or raise data.{split}.snapshots."
-        )
+        raise SetupError(f"{limit_key} is {used}, but the {split} data has {stored}. Lower it, or raise {size_key}.")
     if window > (used or stored):
         raise SetupError(
             f"A window of {window} snapshots is longer than the {used or stored} of each {split} trajectory. "
-            f"Lower {key}, or raise {limit_key if used else f'data.{split}.snapshots'}."
+            f"Lower {key}, or raise {limit_key if used else size_key}."
         )
 
 

@@ -1,6 +1,8 @@
 """The `closure` command: chooses what to do, and turns errors into messages."""
 
 import os
+import shlex
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,6 +11,9 @@ from pathlib import Path
 import closure
 from closure.app.help import USAGE, command_help
 from closure.errors import SetupError
+
+TEMPLATE_DIR = Path(__file__).with_name("template")
+EXPORT_OPTIONS = ("part", "batch", "weights", "trust_code")
 
 # Each command imports what it needs when it runs: --help and mistakes in the arguments do not wait for torch.
 
@@ -45,10 +50,57 @@ def _report(arguments: list[str]) -> bool:
     return True
 
 
+def _inspect(arguments: list[str]) -> bool:
+    from closure.app.composing import composed, config_folder, quoted
+
+    _, rest = config_folder(arguments)
+    files = [argument for argument in rest if "=" not in argument or Path(argument).exists()]
+    if len(files) != 1:
+        raise SetupError("Give one file, and any settings as key=value: closure inspect FILE [pde=NAME ...]")
+    given = [argument for argument in arguments if argument != files[0]]
+    experiment = [] if any(argument.startswith("+experiment=") for argument in given) else ["+experiment=own_data"]
+    settings = composed([*experiment, *given, f"data.path={quoted(files[0])}"])
+
+    from closure.app.inspection import inspection
+
+    for line in inspection(settings):
+        print(line, flush=True)
+    return True
+
+
+def _init(arguments: list[str]) -> bool:
+    if len(arguments) != 1:
+        raise SetupError("Give the folder to write the example into: closure init DIR")
+    folder = Path(arguments[0]).expanduser()
+    names = [path.relative_to(TEMPLATE_DIR) for path in TEMPLATE_DIR.rglob("*") if path.suffix in (".py", ".yaml")]
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise SetupError(f"{folder / taken[0]} exists, and is never overwritten. Choose another folder.")
+    for name in sorted(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        print(shutil.copyfile(TEMPLATE_DIR / name, folder / name))
+    print(f"\nTo train it:\n  cd {shlex.quote(str(folder))}\n  closure train --config-dir configs +experiment=mine")
+    return True
+
+
+def _export(arguments: list[str]) -> bool:
+    from closure.app.arguments import parse
+
+    options = {argument.key: argument.value for argument in parse(arguments[2:])}
+    if len(arguments) < 2 or not arguments[1].endswith(".pt2") or not set(options) <= set(EXPORT_OPTIONS):
+        raise SetupError(f"Give a run folder and a file whose name ends in .pt2.\n\n{command_help('export')}")
+    trained = closure.load(arguments[0], options.pop("weights", None), trust_code=options.pop("trust_code", 0) is True)
+    trained.export(arguments[1], **options)
+    print(f"Exported: {arguments[1]}")
+    return True
+
+
 COMMANDS: dict[str, Callable[[list[str]], bool]] = {
     **{name: partial(_under_hydra, name) for name in ("train", "evaluate", "generate")},
     "reproduce": _reproduce,
     "report": _report,
+    "inspect": _inspect,
+    "init": _init,
+    "export": _export,
 }
 
 

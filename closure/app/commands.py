@@ -44,8 +44,12 @@ def generate(config: DictConfig) -> None:
     settings = resolve(config)
 
     from closure.app import checks, datasets
+    from closure.app.settle import settled_data
 
     with chdir(HydraConfig.get().runtime.cwd):
+        settings, notes = settled_data(settings)
+        for note in notes:
+            print(note)
         checks.check_data(settings)
         for split in datasets.SPLITS:
             data = datasets.load(settings, split)

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from closure.acceleration import Accelerator
-from closure.app import build
+from closure.app import build, file_data
+from closure.app.identity import plain_name
 from closure.app.progress import progress_bar
-from closure.app.settings import Settings, instantiate
+from closure.app.settings import SPLITS, Settings, instantiate
 from closure.data import Simulation, Trajectories, cached
 from closure.data.cache import cache_path
 from closure.data.observation import Observation
@@ -19,9 +20,12 @@ from closure.equations import InflowOutflow
 from closure.errors import SetupError, require_count
 from closure.models import ContinuousModel
 
-SPLITS = ("train", "validation", "test")
 GENERATION_KEYS = ("fine", "solver", "initial_condition", "dtype", "dt", "spin_up", "seed")
 COMPRESSION_TRAJECTORIES = 16  # the first so many training runs fix the few dozen numbers of the compression
+
+
+def is_file(settings: Settings) -> bool:
+    return settings["data"]["path"] is not None
 
 
 def length(settings: Settings, split: str) -> int:
@@ -39,8 +43,7 @@ def shifts(settings: Settings) -> tuple[int, ...]:
     """Evenly spaced offsets within a coarse cell, in fine cells."""
     count = settings["data"]["shifts"]
     require_count("data.shifts", count)
-    fine, coarse = build.grid(settings["data"]["fine"], "data.fine"), build.grid(settings["pde"])
-    ratio = fine.shape[-1] // coarse.shape[-1]
+    ratio = build.grid(settings["data"]["fine"], "data.fine").shape[-1] // build.grid(settings["pde"]).shape[-1]
     if count > 1 and (count > ratio or build.has_inflow(settings["pde"])):
         raise SetupError(
             f"data.shifts={count} needs a periodic domain and as many fine cells in each coarse one; there are {ratio}."
@@ -71,7 +74,7 @@ def simulation(settings: Settings, compression: Tensor | None = None) -> Simulat
     initial_condition = instantiate("data.initial_condition", data["initial_condition"])
     if settings["pde"].get("subgrid") and compression is None:
         compression = torch.zeros(block_size(fine.grid.shape[-1], coarse.grid.shape[-1]))
-    observe = Observation(coarse.channels, coarse.grid.shape, compression, inflow)
+    observe = Observation(coarse.channels, coarse.grid.shape, compression, inflow, build.coarsening(settings))
     return Simulation(model, initial_condition, observe, data["spin_up"], build.dtype(data["dtype"], "data.dtype"))
 
 
@@ -82,13 +85,16 @@ def _compression_runs(settings: Settings) -> Settings:
 
 def _identity(settings: Settings, split: str) -> tuple[Path, str, Settings]:
     data, coarse = settings["data"], build.physics(settings["pde"])
-    key = {name: data[name] for name in GENERATION_KEYS} | data[split]
+    key = {name: data[name] for name in (file_data.IMPORT_KEYS if is_file(settings) else GENERATION_KEYS)}
+    key |= data[split] | ({"digest": data["digest"]} if data["digest"] else {})
+    if data["filter"] != "block_average":
+        key["filter"] = [data["filter"], data["filter_width"]]
     key |= {"split": split, "coarse_cells": coarse.grid.shape, "coarse_channels": coarse.channels}
     if method := settings["pde"].get("subgrid"):
         key["compression"] = {"method": method} | _compression_runs(settings)
     if split == "train" and data["shifts"] > 1:
         key["shifts"] = data["shifts"]
-    label = data["fine"]["_target_"].rpartition(".")[2].lower()
+    label = "file" if is_file(settings) else plain_name(data["fine"]["_target_"].rpartition(".")[2].lower())
     return Path(str(data["cache_dir"])).expanduser(), f"{label}-{split}", key
 
 
@@ -103,7 +109,10 @@ def _fit_compression(settings: Settings) -> Tensor:
 
 
 def stored(settings: Settings, split: str, accelerator: Accelerator | None = None) -> Trajectories:
-    """From the cache, or generated into it. Derivative labels are stored for all but the test data."""
+    """From the cache, or read or generated into it. Generated test data has no derivative labels."""
+    views = shifts(settings) if split == "train" else (0,)
+    if is_file(settings):
+        return cached(*_identity(settings, split), lambda: file_data.read(settings, split, views))
 
     def generate() -> Trajectories:
         # Always by the kernels on the CPU: the data is then the same whoever generates it first.
@@ -111,7 +120,6 @@ def stored(settings: Settings, split: str, accelerator: Accelerator | None = Non
             compression = None
             if settings["pde"].get("subgrid"):
                 compression = _fit_compression(settings) if split == "train" else stored(settings, "train").compression
-            views = shifts(settings) if split == "train" else (0,)
             with progress_bar(f"Generating {split} data") as report:
                 options = settings["data"][split] | {"derivatives": split != "test", "on_progress": report}
                 data = replace(simulation(settings, compression), shifts=views).run(seed(settings, split), **options)

@@ -13,9 +13,11 @@ from closure.app.interrupts import deferred_interrupt
 from closure.app.progress import progress_bar
 from closure.app.run_folder import RunFolder
 from closure.app.settings import Settings
+from closure.app.settle import settled
 from closure.app.summary import describe_protocol
 from closure.app.trained import load_weights
 from closure.data import Trajectories
+from closure.data.forecasts import write_forecasts
 from closure.errors import SetupError
 from closure.evaluation import Scores
 from closure.models import Model
@@ -26,12 +28,14 @@ logger = logging.getLogger(__name__)
 
 
 class Experiment:
-    """Constructing it checks the settings and does no long work."""
+    """Constructing it settles and checks the settings. It makes data only if an `auto` setting must be measured."""
 
     def __init__(self, settings: Settings) -> None:
         self.started = time.perf_counter()
-        self.settings = author_weights.without_scaling(settings) if settings["weights"] else settings
         self.will_train = not (settings["weights"] or settings["run"])
+        settings, self.notes = settled(settings, self.will_train)
+        self.data_seconds, self.earlier_seconds = time.perf_counter() - self.started, 0.0
+        self.settings = author_weights.without_scaling(settings) if settings["weights"] else settings
         self.model = checks.checked_model(self.settings, self.will_train)
         self.baseline: Model | None
         try:
@@ -45,7 +49,6 @@ class Experiment:
         self.device, self.dtype = build.device(settings["device"]), build.dtype(settings["dtype"])
         self.model.to(self.device)
         self.accelerator = Accelerator(settings["accelerate"])
-        self.data_seconds = self.earlier_seconds = 0.0
         self.trainer: Trainer | None = None
 
     def run(self, folder: RunFolder) -> dict[str, Any]:
@@ -53,6 +56,8 @@ class Experiment:
         # TF32 would cost a closure most of its digits.
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.deterministic = True
+        for note in self.notes:
+            logger.info("%s", note)
         folder.write_settings(self.settings)
         folder.write_provenance(self.settings, self.device)
         for name in ("metrics.json", "traceback.txt"):
@@ -160,6 +165,8 @@ class Experiment:
             else:
                 logger.info("There is no baseline: %s", self.no_baseline_reason)
             prediction, reference = next(evaluation.forecasts(self.model, test.head(1)))
+            if self.settings["forecasts"]:
+                self._save_forecasts(folder, test.head(self.settings["forecasts"], evaluation.window))
         with self.accelerator.active():
             found = diagnostics.run(self.settings, self.model, self.baseline, test)
         folder.write_json("scores.json", {name: result.details() for name, result in scores.items()})
@@ -174,6 +181,15 @@ class Experiment:
             if self.trainer:
                 figures.loss(self.trainer.progress.history)
         return {name: result.summary() for name, result in scores.items()}
+
+    def _save_forecasts(self, folder: RunFolder, windows: Trajectories) -> None:
+        evaluation = build.evaluation(self.settings)
+        fields = {"reference": windows.snapshots[:, evaluation.context :]}
+        for name, model in (("forecast", self.model), ("baseline", self.baseline)):
+            if model:
+                fields[name] = torch.cat([prediction for prediction, _ in evaluation.forecasts(model, windows)])
+        times = windows.start_times + (evaluation.context - 1) * windows.dt
+        write_forecasts(folder.path / "forecasts.h5", fields, build.grid(self.settings["pde"]), windows.dt, times)
 
 
 def _note(progress: Progress) -> str:

@@ -8,7 +8,10 @@ from typing import Any
 from closure.app.settings import Settings
 
 # These do not change what a run computes, so they may differ when it goes on.
-INCIDENTAL_KEYS = ("resume", "device", "trust_code", "checkpoint_seconds", "figures", "tensorboard", "data.cache_dir")
+INCIDENTAL_KEYS = (
+    *("resume", "device", "trust_code", "code_dir", "data.cache_dir"),
+    *("checkpoint_seconds", "figures", "forecasts", "tensorboard"),
+)
 
 
 def identity(settings: Settings, prefix: str = "") -> Settings:

@@ -18,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from closure.app import CONFIG_DIR, commands, sweeps
 from closure.app.arguments import USER_ERRORS, Argument, parse
+from closure.app.composing import config_folder, read_configs_as_saved, with_quoted_paths
 from closure.app.identity import INCIDENTAL_KEYS, plain_name
 from closure.app.interrupts import handling_interrupts
 from closure.app.run_folder import RunFolder
@@ -28,6 +29,8 @@ SWAPPABLE_GROUPS = ("solver", "gradient")
 
 def launch(command: Callable[[DictConfig], None], arguments: list[str]) -> bool:
     """Returns whether every job ended."""
+    folder, arguments = config_folder(with_quoted_paths(arguments))
+    read_configs_as_saved()
     given = parse(argument for argument in arguments if "=" in argument and not argument.startswith("-"))
     config_name, sweep_name = _base_config(given), sweeps.default_folder(given)
     keys = {argument.key for argument in given if argument.value is not None}
@@ -42,6 +45,7 @@ def launch(command: Callable[[DictConfig], None], arguments: list[str]) -> bool:
     # Its parser wants the overrides in one stretch, so that a flag between them would be refused.
     sweeping = [argument for argument in arguments if argument in ("-m", "--multirun")]
     sys.argv = [f"closure {command.__name__}", *sweeping, *(a for a in arguments if a not in sweeping)]
+    sys.argv += [f"--config-dir={folder}"] if folder else []
     Folders.sweep, Folders.sweep_name = None, sweep_name
     refusals: list[BaseException] = []
 

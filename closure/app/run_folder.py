@@ -28,6 +28,15 @@ ENDED = ("finished", "diverged")
 RECORDED_PACKAGES = ("torch", "numpy", "numba", "hydra-core", "torchdiffeq", "pytorch-optimizer")
 
 
+class _PlainLoader(yaml.SafeLoader):
+    """Refuses aliases, by which a short file can stand for an endless one."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError
+        return super().compose_node(parent, index)
+
+
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
@@ -42,7 +51,10 @@ class RunFolder:
 
     def write_settings(self, settings: Settings) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        text = yaml.safe_dump({"format": FORMAT} | settings, sort_keys=False, allow_unicode=True)
+        # Through JSON, so that no list is shared, which YAML would write as an alias.
+        text = yaml.safe_dump(
+            json.loads(json.dumps({"format": FORMAT} | settings)), sort_keys=False, allow_unicode=True
+        )
         write_text(self.path / "config.yaml", text)
 
     def settings(self, trust_code: bool = False) -> Settings:
@@ -53,12 +65,13 @@ class RunFolder:
                 f"{self.path} is not a run folder: it has no config.yaml. Give the folder that a run printed."
             )
         try:
-            settings = yaml.safe_load(path.read_bytes())
+            settings = yaml.load(path.read_bytes(), _PlainLoader)
             require_format(path, settings.pop("format"), FORMAT)
         except (yaml.YAMLError, AttributeError, KeyError, TypeError):
             raise SetupError(f"{path} is damaged, or is not the config of a run.") from None
         if not trust_code:
             _refuse_code(path, settings)
+            settings["code_dir"] = None
         try:
             # This also keeps out a hydra section, whose logging and callbacks could run anything.
             return completed(settings)
@@ -142,8 +155,9 @@ def _refuse_code(path: Path, content: Any) -> None:
             f"{path} would run code from outside this package ({target or content}). If you trust it, pass "
             "trust_code=True to closure.load, or trust_code=true on the command line."
         )
-    for value in content.values() if isinstance(content, dict) else content if isinstance(content, list) else ():
-        _refuse_code(path, value)
+    if isinstance(content, dict | list | tuple):  # YAML's !!pairs gives tuples
+        for value in content.values() if isinstance(content, dict) else content:
+            _refuse_code(path, value)
 
 
 def _commit() -> str | None:

@@ -4,21 +4,21 @@ import copy
 import difflib
 import inspect
 import pkgutil
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import yaml
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from closure.app import CONFIG_DIR
 from closure.errors import SetupError
 
 Settings = dict[str, Any]
+AUTO = "auto"  # a value that `settle` fills in
+SPLITS = ("train", "validation", "test")
 
 # The keys in these sections are those of the class that their _target_ names, or the user's own.
 OPEN_SECTIONS = ("pde", "network", "data.fine", "data.initial_condition", "training.stages", "layers")
@@ -28,6 +28,8 @@ def resolve(config: DictConfig) -> Settings:
     """The config as plain values, after checking that every key means something."""
     try:
         settings = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    except MissingMandatoryValue as error:
+        raise SetupError(f"The setting {error.full_key} has no value. Give one with {error.full_key}=VALUE.") from None
     except OmegaConfBaseException as error:
         raise SetupError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
     assert isinstance(settings, dict)
@@ -121,15 +123,17 @@ def call(name: str, function: Callable[..., Any], options: Settings, **context: 
             raise SetupError(f"A value in the {name} section has the wrong type: {error}.") from None
 
 
+def target(name: str, spec: Settings) -> Callable[..., Any]:
+    """The class or function that the section's `_target_` names."""
+    try:
+        return pkgutil.resolve_name(str(spec.get("_target_")))
+    except (ImportError, ValueError, AttributeError) as error:
+        raise SetupError(
+            f"{name}._target_={spec.get('_target_')} cannot be imported: {error}. It is MODULE.CLASS, and the module "
+            "must be installed, or lie in the working folder or in code_dir=DIR."
+        ) from None
+
+
 def instantiate(name: str, spec: Settings, **context: Any) -> Any:
     """The object that the section's `_target_` names, given its other keys."""
-    options = dict(spec)
-    target = options.pop("_target_", None)
-    # An installed command, unlike python itself, does not look for the user's modules where it is run.
-    if not str(target).startswith("closure.") and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        function = pkgutil.resolve_name(str(target))
-    except (ImportError, ValueError, AttributeError) as error:
-        raise SetupError(f"{name}._target_={target} cannot be imported: {error}") from None
-    return call(name, function, options, **context)
+    return call(name, target(name, spec), {key: value for key, value in spec.items() if key != "_target_"}, **context)

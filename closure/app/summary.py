@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from closure.app.composing import quoted
+
 
 def describe_protocol(metrics: dict[str, Any]) -> str:
     return f"protocol {metrics['protocol']}" + (", the author's weights" if metrics["weights"] == "published" else "")
@@ -21,7 +23,7 @@ def override(key: str, value: object) -> str:
     text = str(value)
     # Bare text could also be read as a number, a boolean or null.
     if not re.fullmatch(r"[\w.-]*/[\w./-]*", text, re.ASCII):
-        text = '"' + re.sub(r'(\\*)("|$)', lambda found: found[1] * 2 + '\\"' * bool(found[2]), text) + '"'
+        text = quoted(text)
     return shlex.quote(f"{key}={text}")
 
 
@@ -32,6 +34,16 @@ def estimate(metric: str, result: dict[str, Any] | None) -> str:
         return "-"
     digits = 2 if metric == "vpt" else max(0, 2 - math.floor(math.log10(value or 1)))
     return f"{value:.{digits}f}" + (f" ± {stderr:.{digits}f}" if stderr is not None and math.isfinite(stderr) else "")
+
+
+def verdict(metrics: dict[str, Any]) -> str:
+    """Says so if the network has not helped: by VPT where that is measured, and otherwise by RMSE."""
+    test, baseline = metrics["test"], metrics["baseline"]
+    if not baseline:
+        return ""
+    name, sign = ("rmse", -1) if estimate("vpt", test["vpt"]) == "-" else ("vpt", 1)
+    ours, theirs = (-math.inf if estimate(name, x[name]) == "-" else sign * x[name]["value"] for x in (test, baseline))
+    return "" if ours > theirs else f"On the test data this model is NOT better than no network, by {name.upper()}."
 
 
 def print_summary(metrics: dict[str, Any], path: Path) -> None:
@@ -51,9 +63,12 @@ def print_summary(metrics: dict[str, Any], path: Path) -> None:
     console.print(
         f"\n{metrics['name']} ({describe_protocol(metrics)}): {metrics['status']} after {metrics['updates']:,} "
         f"updates and {metrics['seconds']['total']:.0f} s. "
-        f"Means ± standard error over {test['forecasts']} test forecasts:"
+        f"Means{' ± standard error' * ('±' in ''.join(estimate(name, test[name]) for name in names))} "
+        f"over {test['forecasts']} test forecasts:"
     )
     console.print(table, soft_wrap=False)
+    if warning := verdict(metrics):
+        console.print(warning)
     if published["value"] is not None:
         console.print(Text(f"Published: Melchers (2022), {published['source']}."))
     if metrics["status"] == "diverged":

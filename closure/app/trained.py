@@ -8,19 +8,23 @@ import torch
 from torch import Tensor
 
 from closure.acceleration import Accelerator
-from closure.app import build
+from closure.app import build, datasets, user_code
+from closure.app.export import export
 from closure.app.run_folder import RunFolder
-from closure.app.settings import Settings
+from closure.app.settings import SPLITS, Settings
+from closure.app.settle import settled_data
+from closure.data import Trajectories
+from closure.data.forecasts import write_forecasts
 from closure.errors import SetupError, require_choice, require_count
 from closure.models import Model
 from closure.rollout import rollout
 
 
 class TrainedModel:
-    """A run's `model` with its `settings`, `grid` and snapshot interval `dt`."""
+    """A run's `model` with its `settings`, `metrics`, `folder`, `grid` and snapshot interval `dt`."""
 
-    def __init__(self, model: Model, settings: Settings, accelerate: bool | str = "auto") -> None:
-        self.model, self.settings = model, settings
+    def __init__(self, model: Model, settings: Settings, folder: RunFolder, accelerate: bool | str = "auto") -> None:
+        self.model, self.settings, self.folder, self.metrics = model, settings, folder.path, folder.metrics()
         self.grid, self.dt = build.grid(settings["pde"]), model.dt
         self._accelerator = Accelerator(accelerate)
 
@@ -44,6 +48,22 @@ class TrainedModel:
         with torch.no_grad(), self._accelerator.active(steps, len(past)):
             return rollout(self.model, past[:, -self.model.warmup :].to(like), steps, times)
 
+    def save_forecast(self, path: str | Path, past: Any, steps: int, time: Any = 0.0) -> Tensor:
+        """`forecast`, also written to an HDF5 file with its times and cell centres."""
+        future = self.forecast(past, steps, time)
+        times = torch.as_tensor(time, dtype=torch.float64).expand(len(future))
+        write_forecasts(Path(path).expanduser(), {"forecast": future}, self.grid, self.dt, times)
+        return future
+
+    def export(self, path: str | Path, part: str = "step", batch: int | None = None) -> None:
+        """Saves the "step" or the "closure" alone for `torch.export.load`, which does not need this package."""
+        export(self.settings, self.model.state_dict(), Path(path).expanduser(), part, batch)
+
+    def data(self, split: str = "test") -> Trajectories:
+        """The run's "train", "validation" or "test" data on the coarse grid."""
+        require_choice("split", split, *SPLITS)
+        return datasets.load(settled_data(self.settings)[0], split)
+
 
 def load_weights(model: Model, folder: RunFolder, which: str) -> None:
     require_choice("weights", which, "best", "last")
@@ -65,6 +85,7 @@ def load(
     """The model of a run folder, with the weights that it was tested with unless `weights` is "best" or "last"."""
     folder = RunFolder(run_dir)
     settings = folder.settings(trust_code)
+    user_code.make_importable(settings)
     model = build.model(settings)
     load_weights(model, folder, weights or settings["training"]["keep"])
-    return TrainedModel(model.to(build.device(device)), settings, accelerate)
+    return TrainedModel(model.to(build.device(device)), settings, folder, accelerate)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from closure.data.filters import block_average
+from closure.data.filters import Filter, block_average
 from closure.data.subgrid import compress, mirror_factor
 from closure.equations.inflow import MIRROR
 from closure.tensors import State
@@ -23,6 +23,7 @@ class Observation:
     shape: tuple[int, ...]
     compression: Tensor | None = None
     inflow: bool = False
+    coarsen: Filter = block_average
 
     def __call__(self, u: State) -> State:
         if not self.inflow:
@@ -34,5 +35,5 @@ class Observation:
         return torch.cat([self._fields(u[:, :1]), self._fields(u[:, 1:2]), boundary], 1)
 
     def _fields(self, u: State) -> State:
-        coarse = block_average(u, self.shape)
+        coarse = self.coarsen(u, self.shape)
         return coarse if self.compression is None else torch.cat([coarse, compress(u, self.compression)], 1)

@@ -1,5 +1,7 @@
 """Every shipped config composes, and trains."""
 
+import re
+
 import pytest
 from app_support import SMALL_DATA, SMALL_WORK, composed, options
 
@@ -17,8 +19,16 @@ def train(overrides, cache, folder):
     return run_job(settings, folder)
 
 
-@pytest.mark.parametrize("protocol", options("protocol"))
-@pytest.mark.parametrize("experiment", options("experiment"))
+def protocols(experiment):
+    recipe = re.search(r"/recipe: (\w+)/", (CONFIG_DIR / "experiment" / f"{experiment}.yaml").read_text("utf-8"))[1]
+    return options(f"recipe/{recipe}")
+
+
+# own_data needs a file, and has tests of its own.
+@pytest.mark.parametrize(
+    ("experiment", "protocol"),
+    [(name, protocol) for name in options("experiment") if name != "own_data" for protocol in protocols(name)],
+)
 def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache, tmp_path):
     overrides = [f"+experiment={experiment}", f"protocol={protocol}"]
     checks.checked_model(composed([*overrides, cache]), will_train=True)
@@ -35,7 +45,7 @@ def test_group_option_trains(choice, cache, tmp_path):
     assert (result["status"], result["updates"], result["skipped_updates"]) == ("finished", 2, 0)
 
 
-@pytest.mark.parametrize("name", options("solver"))
+@pytest.mark.parametrize("name", sorted(set(options("solver")) - {"auto"}))
 def test_solver_option_builds(name):
     build.solver(composed([f"solver={name}"])["solver"])
 

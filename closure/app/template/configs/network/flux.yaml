@@ -1,0 +1,2 @@
+_target_: my_network.FluxNetwork
+features: 16

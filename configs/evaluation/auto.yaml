@@ -1,0 +1,3 @@
+steps: auto
+context: auto
+window_stride: auto
