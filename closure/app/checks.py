@@ -77,6 +77,13 @@ def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) ->
         require_writable(datasets.path(settings, "test").parent, "data.cache_dir")
 
 
+def require_room_for_network(settings: Settings) -> None:
+    count, device = build.parameter_count(settings), build.device(settings["device"])
+    _require_memory(
+        8 * COPIES_OF_WEIGHTS * count, f"A network of {count:,} parameters", "Narrow network.hidden.", device
+    )
+
+
 def _check_root_keys(settings: Settings) -> None:
     require_choice("protocol", settings["protocol"], "fast", "thesis")
     require_choice("accelerate", settings["accelerate"], "auto", True, False)
@@ -96,10 +103,7 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
     _check_root_keys(settings)
     device = build.device(settings["device"])
     check_data(settings, datasets.SPLITS if will_train else ("test",))
-    count = build.parameter_count(settings)
-    _require_memory(
-        8 * COPIES_OF_WEIGHTS * count, f"A network of {count:,} parameters", "Narrow network.hidden.", device
-    )
+    require_room_for_network(settings)
     model, evaluation = build.model(settings), build.evaluation(settings)
     if "network" in user_code.own_sections(settings):
         _try_network(settings, model)

@@ -25,7 +25,7 @@ class _Step(nn.Module):
         self.model = model
 
     def forward(self, state: State, time: Tensor) -> State:
-        return self.model(per_sample(time.to(state.dtype), state), state)
+        return self.model(per_sample(time, state), state)
 
 
 def export(settings: Settings, weights: dict[str, Tensor], path: Path, part: str, batch: int | None) -> None:
@@ -39,7 +39,7 @@ def export(settings: Settings, weights: dict[str, Tensor], path: Path, part: str
     grid, dtype = build.grid(settings["pde"]), build.dtype(settings["dtype"])
     state = model.initial_state(torch.zeros(batch or 2, model.observed, *grid.shape, dtype=dtype))
     module: nn.Module = _Step(model)
-    arguments: tuple[Tensor, ...] = (state, torch.zeros(len(state), dtype=torch.float64))
+    arguments: tuple[Tensor, ...] = (state, state.new_zeros(len(state)))
     network = build.network_of(model)
     inputs: list[tuple[Tensor, ...]] = []
     # Running once also makes the constants that are built on first use, which must not be made while tracing.
@@ -59,6 +59,8 @@ def export(settings: Settings, weights: dict[str, Tensor], path: Path, part: str
     except RuntimeError as error:
         remedy = "" if batch else " If it uses the size of the batch, fix that with batch=N."
         raise SetupError(f"torch.export cannot trace this model: {str(error).splitlines()[0]}{remedy}") from None
+    for node in program.graph.nodes:
+        node.meta.pop("stack_trace", None)  # which has the paths of this computer
     program.example_inputs = None  # they would be stored as a pickle
     description = {"format": FORMAT, "part": part, "dt": model.dt, "cells": grid.shape, "dtype": settings["dtype"]}
     description |= {name: getattr(model, name) for name in ("observed", "hidden", "warmup")}

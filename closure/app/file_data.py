@@ -25,6 +25,7 @@ from closure.errors import SetupError, require_count, require_positive
 READING_KEYS = tuple(field.name for field in fields(Reading))
 IMPORT_KEYS = (*READING_KEYS, "split", "gap", "dt", "dtype")
 DEFAULT_CELLS = 64
+MOST_SHIFTS, SCARCE_NUMBERS = 4, 2**18
 AGREEMENT = 1e-4  # between a stated step or length and the file's
 
 
@@ -125,8 +126,22 @@ def settle_splits(settings: Settings, file: DataFile) -> None:
     data |= {"path": str(location(settings)), "digest": digest, "fine": fine}
     for split, (trajectories, times) in parts(settings, file).items():
         data[split] = {"trajectories": len(trajectories), "snapshots": len(times)}
+    if data["shifts"] == AUTO:
+        data["shifts"] = _useful_shifts(settings, file)
     if not file.derivative_names:
         settings["training"]["labels"] = "finite_difference"
+
+
+@torch.no_grad()
+def _useful_shifts(settings: Settings, file: DataFile) -> int:
+    """A little data is also filtered at other offsets, if a shifted solution of the equation is a solution."""
+    equation, train = build.physics(settings["pde"]), settings["data"]["train"]
+    u = torch.rand(1, equation.channels, *equation.grid.shape, generator=torch.Generator().manual_seed(0)).double()
+    time = u.new_ones([1] * u.ndim)
+    rate = equation(time, u)
+    is_uniform = (equation(time, u.roll(1, -1)) - rate.roll(1, -1)).norm() <= 1e-8 * rate.norm()
+    is_scarce = train["trajectories"] * train["snapshots"] * u.numel() < SCARCE_NUMBERS
+    return min(MOST_SHIFTS, file.shape[-1] // u.shape[-1]) if is_uniform and is_scarce else 1
 
 
 def read(settings: Settings, split: str, shifts: tuple[int, ...]) -> Trajectories:

@@ -13,6 +13,7 @@ from closure.errors import SetupError, require_count
 from closure.tensors import per_sample
 
 FINE_CELLS_PER_CELL = 8
+SMALL_NETWORK = 1000  # parameters; the cost of full_soap grows with their square
 LONGEST_FORECAST, LONGEST_UNROLL = 32, 8  # snapshots
 # Until the data has been measured, these let everything else be checked.
 PLACEHOLDERS = {"input_shift": 0.0, "input_scale": 1.0, "output_scale": 1.0, "rate_scale": 1.0, "difference": False}
@@ -33,7 +34,7 @@ def settled(given: Settings, will_train: bool) -> tuple[Settings, list[str]]:
     if AUTO in (settings["solver"]["method"], settings["solver"]["step"]):
         calibration.settle_method(settings["solver"], _tried(build.equation(settings["pde"]), "pde"))
     if any(AUTO in settings[name].values() for name in ("evaluation", "training")):
-        _settle_lengths(settings, build.model(_provisional(settings)).warmup)
+        _settle_training(settings)
     if (provisional := _provisional(settings)) != settings:
         checks.checked_model(provisional, will_train)
         # The training data comes last and is the only one measured. Loading the others finds any fault in them now.
@@ -98,9 +99,12 @@ def _describe_solver(label: str, spec: Settings) -> str:
     return f"{label:<13}{spec['method']}" + (f" in steps of {spec['step']:.6g}" if spec["step"] else "")
 
 
-def _settle_lengths(settings: Settings, warmup: int) -> None:
-    evaluation, training = settings["evaluation"], settings["training"]
-    build.snapshot_interval(settings)
+def _settle_training(settings: Settings) -> None:
+    evaluation, training, provisional = settings["evaluation"], settings["training"], _provisional(settings)
+    checks.require_room_for_network(provisional)
+    warmup = build.model(provisional).warmup
+    if training["optimiser"] == AUTO:
+        training["optimiser"] = "full_soap" if build.parameter_count(provisional) <= SMALL_NETWORK else "soap"
     lengths = {split: datasets.length(settings, split) for split in SPLITS}
     if evaluation["context"] == AUTO:
         evaluation["context"] = warmup

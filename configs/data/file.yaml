@@ -3,6 +3,7 @@ path: ???
 solver: {method: null}
 dtype: ${dtype}
 dt: auto
+shifts: auto
 train: {trajectories: auto, snapshots: auto}
 validation: {trajectories: auto, snapshots: auto}
 test: {trajectories: auto, snapshots: auto}

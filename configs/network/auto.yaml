@@ -1,5 +1,5 @@
 # It conserves the mean of each field if the training data shows that the missing term does.
 defaults: [convolutional, _self_]
-hidden: [16, 16]
+hidden: [8, 8]
 square: true
 difference: auto

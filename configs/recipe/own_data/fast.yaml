@@ -6,6 +6,7 @@ training:
   unroll: auto
   ramp: 0.5
   batch_size: 16
+  optimiser: auto
   validate_every: 100
   validation_metric: rmse
   validation_trajectories: 32
