@@ -46,7 +46,7 @@ def explain(error: BaseException) -> str:
         return "The thesis has no recipe for this experiment or equation. Leave out protocol=thesis."
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
-        hint = suggestion(name, error.options)
+        hint = suggestion(name, error.options) or " A config of your own needs --config-dir DIR."
         return f"There is no {group} called {name}.{hint} Choose from: {', '.join(error.options)}."
     if match := re.match(r"Could not override '([^']+)'", text):
         if match[1] == "experiment":

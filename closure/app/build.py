@@ -1,5 +1,6 @@
 """From settings to library objects."""
 
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import fields
@@ -8,8 +9,9 @@ from functools import partial
 import torch
 from torch import nn
 
-from closure.app.settings import Settings, call, instantiate, section
+from closure.app.settings import Settings, call, instantiate, section, target
 from closure.data.filters import FILTERS, Filter, gaussian
+from closure.data.initial_conditions import InitialCondition
 from closure.data.subgrid import COMPRESSIONS
 from closure.equations import ClosedEquation, Equation, InflowOutflow, WithSubgrid
 from closure.errors import SetupError, require_choice, require_count, require_positive
@@ -110,6 +112,14 @@ def solver(spec: Settings, name: str = "solver") -> Solver:
             return TorchdiffeqSolver(method, step, **tolerances)
         scheme = SCHEMES[method]()
         return AdaptiveSolver(scheme, step, **tolerances) if spec["adaptive"] else FixedSolver(scheme, step)
+
+
+def initial_condition(settings: Settings) -> InitialCondition:
+    """The section names a function of (equation, generator), or a class whose instances are such functions."""
+    name, spec = "data.initial_condition", settings["data"]["initial_condition"]
+    if "generator" in inspect.signature(target(name, spec)).parameters:
+        return lambda equation, generator: instantiate(name, spec, equation=equation, generator=generator)
+    return instantiate(name, spec)
 
 
 def coarsening(settings: Settings) -> Filter:

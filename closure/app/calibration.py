@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from closure.app import build
-from closure.app.settings import AUTO, Settings, instantiate
+from closure.app.settings import AUTO, Settings
 from closure.data import Trajectories
 from closure.equations import Equation
 from closure.errors import SetupError, require_count
@@ -47,7 +47,7 @@ def initial_states(settings: Settings, equation: Equation) -> Tensor:
     """Those of the first training trajectories."""
     data = settings["data"]
     require_count("data.seed", data["seed"], 0)
-    start = instantiate("data.initial_condition", data["initial_condition"])
+    start = build.initial_condition(settings)
     generators = (np.random.default_rng([data["seed"], 0, index]) for index in range(PILOT_TRAJECTORIES))
     states = torch.from_numpy(np.stack([start(equation, generator) for generator in generators])).double()
     if states.shape[1:] != (expected := (equation.channels, *equation.grid.shape)):

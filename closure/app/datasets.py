@@ -11,7 +11,7 @@ from closure.acceleration import Accelerator
 from closure.app import build, file_data
 from closure.app.identity import plain_name
 from closure.app.progress import progress_bar
-from closure.app.settings import SPLITS, Settings, instantiate
+from closure.app.settings import SPLITS, Settings
 from closure.data import Simulation, Trajectories, cached
 from closure.data.cache import cache_path
 from closure.data.observation import Observation
@@ -71,7 +71,7 @@ def simulation(settings: Settings, compression: Tensor | None = None) -> Simulat
         model = ContinuousModel(fine, build.solver(data["solver"], "data.solver"), data["dt"])
     except SetupError as error:
         raise SetupError(f"For the fine simulation (data.solver): {error}") from None
-    initial_condition = instantiate("data.initial_condition", data["initial_condition"])
+    initial_condition = build.initial_condition(settings)
     if settings["pde"].get("subgrid") and compression is None:
         compression = torch.zeros(block_size(fine.grid.shape[-1], coarse.grid.shape[-1]))
     observe = Observation(coarse.channels, coarse.grid.shape, compression, inflow, build.coarsening(settings))

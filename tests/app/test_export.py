@@ -27,8 +27,13 @@ class Forced(closure.CustomEquation):
         return super().explicit(t, u) + (t + self.grid.centres().to(u)).sin()
 """
 RUNS = {
-    "own": ["+experiment=burgers_closure", "data.fine.cells=64", "data.solver.step=0.004", "pde=own", "solver=etdrk2"]
-    + ["pde._target_=forced.Forced", "+pde.linear=[0,0,0.01]", "+pde.convection=1", "data.fine.viscosity=0.01"],
+    "own": [
+        "pde=custom",
+        "pde._target_=forced.Forced",
+        "pde.linear=[0,0,0.1]",
+        "pde.convection=1",
+        "data.fine.cells=64",
+    ],
     "latent": ["model=anode", "model.warmup=3", "gradient=interpolating_adjoint", "solver=rk4", "solver.step=null"],
     "delay": ["model=delay", "solver=euler"],
 }

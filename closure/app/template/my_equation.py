@@ -1,7 +1,5 @@
 """An equation of two fields, and its random initial states."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 
@@ -26,12 +24,8 @@ class ShallowWater(closure.Equation):
         return -self.grid.divergence((left + right) / 2)
 
 
-@dataclass
-class WavesOnWater:
-    height: float = 0.4
-
-    def __call__(self, equation: closure.Equation, generator: np.random.Generator) -> np.ndarray:
-        """One state, as (channel, cell)."""
-        state = closure.RandomWaves(modes=3, peak=self.height)(equation, generator)
-        state[0] += 1
-        return state
+def waves_on_water(equation: closure.Equation, generator: np.random.Generator, height: float = 0.4) -> np.ndarray:
+    """One random state, as (channel, cell)."""
+    state = closure.RandomWaves(modes=3, peak=height)(equation, generator)
+    state[0] += 1
+    return state

@@ -6,7 +6,7 @@ defaults:
 
 name: mine
 data:
-  initial_condition: {_target_: my_equation.WavesOnWater, height: 0.4}
+  initial_condition: {_target_: my_equation.waves_on_water, height: 0.4}
   train: {trajectories: 32, snapshots: 65}
   validation: {trajectories: 8, snapshots: 65}
   test: {trajectories: 16, snapshots: 65}
