@@ -52,5 +52,5 @@ def generate(config: DictConfig) -> None:
             print(note)
         checks.check_data(settings)
         for split in datasets.SPLITS:
-            data = datasets.load(settings, split)
-            print(f"{split}: {len(data)} trajectories of {data.length} snapshots in {datasets.path(settings, split)}")
+            count, length = datasets.load(settings, split).snapshots.shape[:2]
+            print(f"{split}: {count} trajectories of {length} snapshots in {datasets.path(settings, split)}")

@@ -63,6 +63,8 @@ def settle_grid(settings: Settings, file: DataFile) -> None:
     )
     if pde.get("cells", AUTO) == AUTO:
         pde["cells"] = _one_or_all([min(DEFAULT_CELLS, cells) for cells in file.shape])
+    elif not isinstance(pde["cells"], list):
+        pde["cells"] = _one_or_all([pde["cells"]] * len(file.shape))
     if pde.get("channels") == AUTO:
         pde["channels"] = file.channels
     shape = build.grid(pde).shape

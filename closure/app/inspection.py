@@ -75,7 +75,7 @@ def fit(settings: Settings, file: DataFile) -> Iterator[str]:
     try:
         found = residual(equation, file.pairs(settings["data"]["dt"]))
         size, text = found.relative, f"residual {found.relative:.2g} of the change between snapshots"
-        if found.at_best_speed < found.relative / 2:
+        if found.at_best_speed < min(found.relative, 1) / 2:
             hint = f" The data changes {found.speed:.3g} times as fast as the equation says."
     except NoStableStep as reason:
         size, text = math.inf, f"no residual can be measured on the file's grid. {str(reason).rstrip('.')}"

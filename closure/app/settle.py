@@ -37,10 +37,9 @@ def settled(given: Settings, will_train: bool) -> tuple[Settings, list[str]]:
         _settle_training(settings)
     if (provisional := _provisional(settings)) != settings:
         checks.checked_model(provisional, will_train)
-        # The training data comes last and is the only one measured. Loading the others finds any fault in them now.
-        for split in reversed(SPLITS):
-            data = datasets.load(settings, split)
-        _fill_network(settings, calibration.measure(settings, data))
+        for split in SPLITS[1:]:  # not measured, but a fault in them is found now
+            datasets.load(settings, split)
+        _fill_network(settings, calibration.measure(settings, datasets.load(settings, "train")))
         notes.append(_describe_solver("Coarse model", settings["solver"]))
     return settings, notes
 

@@ -22,8 +22,8 @@ def make_importable(settings: Settings) -> str | None:
     if not own_sections(settings):
         return None
     folder = str(Path(str(settings["code_dir"] or ".")).expanduser().resolve())
-    if folder not in sys.path:
-        sys.path.append(folder)
+    # An installed command, unlike python itself, does not look for modules where it is run.
+    sys.path += [path for path in dict.fromkeys([folder, str(Path.cwd())]) if path not in sys.path]
     return folder
 
 

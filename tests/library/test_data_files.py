@@ -13,6 +13,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
+from scipy.ndimage import gaussian_filter1d
 
 from closure.data.filters import block_average
 from closure.data.readers import Reading, data_file, formats, residual, split
@@ -102,6 +103,13 @@ def test_axes_without_coordinates_are_told_by_their_values(layout, endpoint, tmp
         file, data = read(tmp_path / "u.npy")
         assert_holds(data, waves()[0])
         assert file.dt is file.domain_extent is None
+
+
+def test_a_smooth_time_axis_is_not_taken_for_space(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(300, 18))
+    np.save(tmp_path / "u.npy", gaussian_filter1d(noise, 1.5, axis=0))
+    with pytest.raises(SetupError, match=r"data\.axes"):
+        read(tmp_path / "u.npy")
 
 
 def test_small_blocks_and_maps_give_the_filtered_whole(tmp_path, monkeypatch):
@@ -230,7 +238,11 @@ def test_equal_ends_that_are_no_repeat(saved):
     assert repeated(np.cos(2 * np.pi * nodes), nodes)
     assert not repeated(np.exp(-45 * (centres - 0.52) ** 2), centres)
     with pytest.raises(SetupError, match=r"data\.endpoint"):
-        repeated(np.abs(centres - 0.5) < 0.2, centres)
+        repeated(np.abs(centres - 0.5) < 0.2, 4 * centres)
+    kinked = np.abs(np.linspace(-1, 1, 65))
+    assert repeated(kinked, np.linspace(-1, 1, 65))
+    with pytest.raises(SetupError, match=r"data\.endpoint"):
+        repeated(kinked, np.arange(65))
 
 
 @pytest.mark.parametrize("name", [*WRITERS, "u.npy"])
@@ -300,7 +312,11 @@ def test_residual_ignores_grid_noise_and_finds_a_wrong_speed(saved):
         ("pinns_AC", (512, 2), 0.005, ([0, 0, 1e-4], 0, [0, 5, 0, -5])),
     ],
 )
-def test_public_files_satisfy_their_equations(name, grid, dt, terms, reference_dir):
+def test_public_files_satisfy_their_equations(name, grid, dt, terms, reference_dir, saved):
     with data_file(reference_dir / "public-data" / f"{name}.mat") as file:
         assert (*file.shape, *file.domain_extent, file.dt) == pytest.approx((*grid, dt), rel=1e-12)
         assert residual(CustomEquation(Grid(*grid), *terms), file.pairs(dt)).relative < 1e-4
+        u = file.load(file.trajectories, file.times, dt).snapshots[:, :, 0].numpy()
+    repeating, data = read(saved(u=np.concatenate([u, u[..., :1]], -1), x=np.linspace(0, grid[1], grid[0] + 1)))
+    assert_holds(data, u)
+    assert repeating.domain_extent == pytest.approx(grid[1:], rel=1e-12)

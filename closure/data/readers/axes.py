@@ -51,9 +51,9 @@ def inferred_axes(name: str, variable: Variable, lengths: dict[str, int], channe
         and all(fits(role, shape[axes[role]], length) for role, length in lengths.items())
     ]
     if not options:
-        found = "".join(f", and {length} values of {role}" for role, length in lengths.items())
+        found = "".join(f", with {length} values of {role}" for role, length in lengths.items())
         raise SetupError(
-            f"The axes of {label} do not fit time and space: the file has this field{found}. Name the axes with "
+            f"The axes of {label} do not fit time and space{found}. Name the axes with "
             "data.axes, and the coordinates with data.t and data.x, where false ignores them."
         )
 
@@ -73,13 +73,16 @@ def inferred_axes(name: str, variable: Variable, lengths: dict[str, int], channe
     if len(placements) > 1:
         smooth, wraps = zip(*(_texture(variable, axis) for axis in range(len(shape))), strict=True)
         prefer(lambda axes: all(smooth[axis] and wraps[axis] for role, axis in axes.items() if role in SPACE))
-        prefer(lambda axes: smooth[axes["time"]])
+        if len({axes["x"] for axes in options}) == 1:
+            prefer(lambda axes: smooth[axes["time"]])
     if len({(axes["time"], axes["x"]) for axes in options}) == 1:
         prefer(lambda axes: size(axes, "channel") <= FEW_CHANNELS)
         prefer(lambda axes: axes.get("trajectory") == long_axes[0])
     if len(options) > 1:
         choices = " or ".join(f"'data.axes=[{','.join(axes)}]'" for axes in _usual_first(options)[:4])
-        raise SetupError(f"Nothing in the file tells the axes of {label} apart. Name them in that order: {choices}.")
+        raise SetupError(
+            f"Nothing in the file tells the axes of {label} apart. Name them as they are stored: {choices}."
+        )
     return options[0]
 
 
@@ -94,6 +97,6 @@ def _texture(variable: Variable, axis: int) -> tuple[bool, bool]:
     corners = np.random.default_rng(0).integers(variable.shape, size=(LINES_SAMPLED, len(variable.shape)))
     indices = [tuple(slice(None) if a == axis else slice(i, i + 1) for a, i in enumerate(at)) for at in corners]
     lines = np.nan_to_num(np.stack([variable.read(index).real.ravel() for index in indices]).astype(float))
-    steps = np.mean(np.diff(lines) ** 2, 0)
-    smooth = steps.mean() < SMOOTH_STEP**2 * lines.var(1).mean()
-    return bool(smooth), bool(np.mean((lines[:, 0] - lines[:, -1]) ** 2) <= 4 * steps.max())
+    steps, gradual = np.mean(np.diff(lines) ** 2, 0), SMOOTH_STEP**2 * lines.var(1).mean()
+    seam = np.mean((lines[:, 0] - lines[:, -1]) ** 2)
+    return bool(steps.mean() < gradual), bool(seam <= min(4 * steps.max(), gradual))

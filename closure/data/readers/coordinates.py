@@ -45,6 +45,8 @@ def coordinate_rows(name: str, variable: Variable) -> NDArray[Any]:
 
 def even_spacing(rows: NDArray[Any], what: str, first: tuple[int, int], remedy: str, cut: str = "") -> Spacing:
     """`first` has the numbers in the file of the first row and point, and `cut` is the key that selects points."""
+    if not np.isfinite(rows).all():
+        raise SetupError(f"The {what} include a NaN, infinite or missing value. Mend them, or set {remedy}.")
     epsilon = np.finfo(rows.dtype if rows.dtype.kind == "f" else float).eps
     rows, intervals = rows.astype(float), rows.shape[1] - 1
     rounding = float(epsilon) * np.abs(rows).max()

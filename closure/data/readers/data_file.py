@@ -61,6 +61,8 @@ class DataFile:
         self.derivative_names = variables.derivatives(contents, reading.derivative, self.names)
         self.coordinate_names = variables.coordinates(contents, self.names, reading.t, reading.x)
         self.field = contents.variables[self.names[0]]
+        if not self.field.size:
+            raise SetupError(f"{variables.listing(contents, self.names)} is empty. Choose another with data.variable.")
         _require_size("The field", self.field.size, MOST_IN_FIELD, "Split the file.")
         self._rows = {role: coordinate_rows(x, contents.variables[x]) for role, x in self.coordinate_names.items()}
         parts = len(self.names) * (2 if reading.imaginary == "channel" else 1)
@@ -142,22 +144,25 @@ class DataFile:
             points = self.times if is_time else range(self._length(role))
             rows = rows[selected if len(rows) > 1 else slice(1), points.start : points.stop]
             return even_spacing(rows, what, (selected.start, points.start), remedy, "data.times" * is_time)
-        steps = self._stated_steps("dt" if is_time else f"d{role}")
-        if steps is None or (self.reading.t if is_time else self.reading.x) is False:
+        steps = None if (self.reading.t if is_time else self.reading.x) is False else self._stated_steps(role)
+        if steps is None:
             return None
         steps = steps[selected] if len(steps) > 1 else steps
         require_one_step(steps, 0.0, what, selected.start, remedy)
         return Spacing(float(steps[0]), float(np.finfo(np.result_type(steps, np.float32)).eps), np.zeros(1))
 
-    def _stated_steps(self, name: str) -> NDArray[Any] | None:
+    def _stated_steps(self, role: str) -> NDArray[Any] | None:
         """A variable or attribute such as dt, for a file without coordinates."""
-        contents = self.contents
+        contents, name = self.contents, "dt" if role == "time" else f"d{role}"
         arrays = [key for key, x in contents.variables.items() if x.size in (1, self._length("trajectory"))]
         found = variables.nearest([x for x in (*arrays, *contents.attributes) if short_name(x) == name], self.names[0])
         if len(found) != 1:
             return None
         steps = np.ravel(contents.variables[found[0]].whole() if found[0] in arrays else contents.attributes[found[0]])
-        return steps.real if (np.isfinite(steps) & (steps.real > 0)).all() else None
+        if not (np.isfinite(steps) & (steps.real > 0)).all():
+            return None
+        self.coordinate_names[role] = found[0]
+        return steps.real
 
     def _start_times(self, trajectories: range, time: int, dt: float) -> Tensor:
         starts = np.broadcast_to(self._time.starts if self._time else 0.0, len(self.trajectories))
@@ -179,6 +184,8 @@ class DataFile:
             lines = sample.movedim(axis, -1).flatten(0, -2).numpy()
             endpoint = self.reading.endpoint
             repeats.append(ends.repeats_first_point(lines, self._epsilon) if endpoint is None else endpoint)
+            if repeats[-1] is None and (spacing := self._spacings[axis - 3]):
+                repeats[-1] = ends.repeats_by_period(*(spacing.length(lines.shape[1] - n) for n in (0, 1)))
             if repeats[-1] is None:
                 raise SetupError(
                     f"The first and last points of {role} hold equal values, but the field is flat or symmetric "
@@ -213,9 +220,8 @@ class DataFile:
             values = np.moveaxis(self.contents.variables[name].read(tuple(index)), order, range(len(order)))
             parts += self._real_parts(name, values.reshape(shape), trajectories, times)
         block = torch.from_numpy(np.concatenate(parts, 2, out=np.empty((*shape[:2], self.channels, *shape[3:]))))
-        block = block[:, :, :, *map(slice, self.shape)]
         falling = [axis for axis, spacing in enumerate(self._spacings, 3) if spacing and spacing.step < 0]
-        return block.flip(falling) if falling else block
+        return (block.flip(falling) if falling else block)[:, :, :, *map(slice, self.shape)]
 
     def _real_parts(self, name: str, values: NDArray[Any], trajectories: range, times: range) -> list[NDArray[Any]]:
         if not (finite := np.isfinite(values)).all():
