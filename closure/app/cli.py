@@ -1,5 +1,6 @@
 """The `closure` command: chooses what to do, and turns errors into messages."""
 
+import io
 import os
 import shlex
 import shutil
@@ -107,6 +108,8 @@ COMMANDS: dict[str, Callable[[list[str]], bool]] = {
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 1 if a job of a sweep or table failed, with 2 on bad input, and with 130 when interrupted."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that lacks a path's letters
     try:
         if name in ("-h", "--help", "--version"):
             print(closure.__version__ if name == "--version" else USAGE, flush=True)

@@ -20,7 +20,7 @@ PATH_KEYS = ("data.path", "data.cache_dir", "code_dir", "run", "resume", "weight
 
 
 class FileConfigSource(file_config_source.FileConfigSource):
-    """Hydra's own misses a `# @package` line behind a byte-order mark. Its registry insists on this name."""
+    """Hydra's own misses a `# @package` line behind a byte-order mark or `---`. Its registry insists on this name."""
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path, self._normalize_file_name(config_path))
@@ -28,7 +28,7 @@ class FileConfigSource(file_config_source.FileConfigSource):
             result = super().load_config(config_path)
         except UnicodeDecodeError:
             raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        result.header = self._get_header_dict(path.read_text("utf-8-sig"))
+        result.header = self._get_header_dict(path.read_text("utf-8-sig").removeprefix("---"))
         return result
 
 

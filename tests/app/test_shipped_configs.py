@@ -16,6 +16,7 @@ def train(overrides, cache, folder):
     settings = composed([*overrides, *SMALL_DATA, *SMALL_WORK, cache, "training.max_updates=2"])
     if settings["data"]["fine"]["cells"] % FINE_CELLS == 0:
         settings["data"]["fine"]["cells"] = FINE_CELLS
+    settings["data"]["shifts"] = min(settings["data"]["shifts"], 2)
     return run_job(settings, folder)
 
 
