@@ -40,5 +40,5 @@ def test_response_to_a_wave(fine):
 
 @pytest.mark.parametrize("name", FILTERS)
 def test_refinement_is_refused(name):
-    with pytest.raises(SetupError, match="pde.cells"):
+    with pytest.raises(SetupError, match=r"pde\.cells"):
         FILTERS[name](noise(1, 1, 4), [5])
