@@ -32,7 +32,7 @@ _EXPORTS = {
     "grid": ["Grid"],
     "linear": ["Linear", "Stencil"],
     "models": ["ContinuousModel", "DiscreteModel", "Model"],
-    "networks": ["ConvGRU", "ConvNet", "EnergyConservingClosure", "Polynomial", "Smagorinsky"],
+    "networks": ["ConvGRU", "ConvNet", "EnergyConservingClosure", "Polynomial", "QuadraticFlux", "Smagorinsky"],
     "solvers": ["ETDRK", "AdaptiveSolver", "FixedSolver", "KenCarp47", "Rodas4P", "RungeKutta", "TorchdiffeqSolver"],
     "training": ["Stage", "Trainer"],
 }

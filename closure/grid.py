@@ -33,14 +33,15 @@ class Grid:
     def centres(self, axis: int = -1) -> Tensor:
         return (torch.arange(self.shape[axis], dtype=torch.float64) + 0.5) * self.spacing[axis]
 
-    def wavenumbers(self) -> Tensor:
+    def wavenumbers(self, nyquist: bool = False) -> Tensor:
         """Angular wavenumbers of the real Fourier modes of the last axis.
 
-        The Nyquist mode of an even grid gets wavenumber 0, so every derivative of a real field is real.
+        The Nyquist mode of an even grid gets wavenumber 0, so every derivative of a real field is real. Even
+        derivatives are real anyway, and may ask for its true wavenumber with `nyquist`.
         """
         cells = self.shape[-1]
         modes = torch.arange(cells // 2 + 1, dtype=torch.float64)
-        return 2 * math.pi / self.domain_extent[-1] * modes * (2 * modes != cells)
+        return 2 * math.pi / self.domain_extent[-1] * modes * ((2 * modes != cells) | nyquist)
 
     def pad(self, u: Tensor, before: int, after: int, axis: int = -1) -> Tensor:
         """`u` with ghost cells added along one space axis, counted from the end."""

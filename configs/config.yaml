@@ -100,6 +100,7 @@ training:
   snapshots: null
   labels: stored
   loss_decay: 0.0
+  geometric: false
   teacher_forcing: null
   input_noise: 0.0
   mirror: false

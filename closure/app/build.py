@@ -37,6 +37,7 @@ from closure.training import Stage
 SCHEMES: dict[str, Callable[[], Scheme]] = {
     **{name.lower(): partial(RungeKutta, name) for name in EXPLICIT_TABLEAUS},
     **{f"etdrk{order}": partial(ETDRK, order) for order in (1, 2, 3, 4)},
+    "krogstad": partial(ETDRK, krogstad=True),
     "kencarp47": KenCarp47,
     "kencarp47_newton": partial(KenCarp47, "newton"),
     "kencarp47_anderson": partial(KenCarp47, "anderson"),

@@ -119,7 +119,7 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
         stage.loss(model)
         if stage.mirror:
             _require_mirror_symmetry(settings)
-        require_trainable(stage, sum(parameter.numel() for parameter in model.parameters()))
+        require_trainable(stage, list(model.parameters()))
         if stage.penalty:
             PENALTIES[stage.penalty](model)
         _require_window(settings, "train", stage.window(model), stage.snapshots, "training.unroll")

@@ -80,9 +80,7 @@ def _coefficients(name: str, values: Sequence[float]) -> list[float]:
 
 
 def _spectral(grid: Grid, coefficients: Sequence[float]) -> Linear:
-    odd = grid.wavenumbers()
-    # Even derivatives of the Nyquist mode are real, and they are what damps it.
-    even = 2 * math.pi / grid.domain_extent[-1] * torch.arange(len(odd), dtype=torch.float64)
+    odd, even = grid.wavenumbers(), grid.wavenumbers(nyquist=True)
     terms = [a * 1j**j * (odd if j % 2 else even) ** j for j, a in enumerate(coefficients)]
     return Linear(grid, sum(terms[1:], terms[0]))
 

@@ -54,7 +54,11 @@ class Scores:
                 "min": float(vpt[:EXTREMES_OVER].min()),
                 "max": float(vpt[:EXTREMES_OVER].max()),
             },
-            "rmse": {"value": rmse, "stderr": standard_error(mean_squares) / (2 * rmse) if rmse else 0.0},
+            "rmse": {
+                "value": rmse,
+                "stderr": standard_error(mean_squares) / (2 * rmse) if rmse else 0.0,
+                "median": float(mean_squares.masked_fill(self.diverged.any(1), math.inf).median().sqrt()),
+            },
             "diverged": int(self.diverged.sum()),
             "censored": int(self.censored.sum()),
             "forecasts": self.diverged.numel(),

@@ -3,7 +3,16 @@
 from closure.networks.classical import Polynomial, Smagorinsky
 from closure.networks.convolutional import ConvNet
 from closure.networks.energy_conserving import EnergyConservingClosure
+from closure.networks.quadratic_flux import QuadraticFlux
 from closure.networks.recurrent import ConvGRU
 from closure.networks.spectrum import predicted_eigenvalues
 
-__all__ = ["ConvGRU", "ConvNet", "EnergyConservingClosure", "Polynomial", "Smagorinsky", "predicted_eigenvalues"]
+__all__ = [
+    "ConvGRU",
+    "ConvNet",
+    "EnergyConservingClosure",
+    "Polynomial",
+    "QuadraticFlux",
+    "Smagorinsky",
+    "predicted_eigenvalues",
+]

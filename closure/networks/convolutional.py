@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -12,18 +13,11 @@ from closure.errors import SetupError, require_choice, require_count, require_po
 from closure.grid import Grid
 from closure.tensors import State
 
-
-def _gated(x: Tensor) -> Tensor:
-    value, gate = x.chunk(2, 1)
-    return value + value * gate
-
-
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
     "relu": torch.relu,
     "gelu": functional.gelu,
     "silu": functional.silu,
-    "gated": _gated,
 }
 CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}
 
@@ -36,7 +30,7 @@ class ConvNet(nn.Module):
     zero. Weights start Glorot-uniform, the last layer's times `last_layer_gain`, and biases at zero.
 
     With a `rate_scale` it also reads f(u) / rate_scale, for the right-hand side f of `equation` at t = 0 and the first
-    channels u. A `gated` layer has two convolutions a and b, and gives a (1 + b), so the network is a polynomial.
+    channels u.
     """
 
     def __init__(
@@ -78,9 +72,8 @@ class ConvNet(nn.Module):
             if equation is None:
                 raise SetupError("rate_scale needs the equation whose right-hand side the network is to read.")
         self.features = inputs * (2 if square else 1) + (self.equation.channels if self.equation else 0)
-        widened = [channels * (2 if activation == "gated" else 1) for channels in hidden]
-        sizes = zip([self.features, *hidden], [*widened, outputs * (grid.ndim if difference else 1)], strict=True)
-        layers = [CONVOLUTIONS[grid.ndim](before, after, width) for before, after in sizes]
+        sizes = [self.features, *hidden, outputs * (grid.ndim if difference else 1)]
+        layers = [CONVOLUTIONS[grid.ndim](before, after, width) for before, after in pairwise(sizes)]
         for layer in layers:
             assert layer.bias is not None
             nn.init.xavier_uniform_(layer.weight, gain=last_layer_gain if layer is layers[-1] else 1.0)
@@ -92,7 +85,7 @@ class ConvNet(nn.Module):
         x = x / self.input_scale if self.input_scale != 1 else x
         x = torch.cat([x, x * x], 1) if self.square else x
         if self.equation:
-            rate = self.equation(u.new_zeros(len(u), *[1] * (u.ndim - 1)), u[:, : self.equation.channels])
+            rate = self.equation(u.new_zeros(u.shape[0], *[1] * (u.ndim - 1)), u[:, : self.equation.channels])
             x = torch.cat([x, rate / self.rate_scale], 1)
         *hidden_layers, last_layer = self.layers
         for layer in hidden_layers:
@@ -104,7 +97,7 @@ class ConvNet(nn.Module):
         x = torch.cat([u / self.input_scale, u.new_zeros(len(u), self.features - self.inputs, *u.shape[2:])], 1)
         convolve = getattr(functional, f"conv{self.grid.ndim}d")
         for layer in self.layers:
-            x = convolve(self._pad(x[:, : layer.in_channels]), layer.weight)
+            x = convolve(self._pad(x), layer.weight)
         return self._finish(x)
 
     def _pad(self, x: State) -> State:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from closure.reporting.estimates import Estimate
-from closure.reporting.plots import figure, literal, log_plot, space_time
+from closure.reporting.plots import draw_energies, figure, literal, log_plot, space_time
 
 LEGEND_LIMIT = 12
 # The swept keys' values, the metric's name, and its estimate.
 SweepPoint = tuple[dict[str, str], str, Estimate]
+Point = tuple[str, float, Estimate]  # its label, x and y
 
 
 def fields(path: Path, panels: dict[str, Any], duration: float, length: float) -> None:
@@ -22,6 +23,44 @@ def fields(path: Path, panels: dict[str, Any], duration: float, length: float) -
             space_time(axis, title, field, (0, duration, 0, length))
         for axis in axes[-1]:
             axis.set_xlabel("time")
+
+
+def profiles(path: Path, times: Sequence[float], length: float, fine: Any, coarse: dict[str, Any]) -> None:
+    """Each field is (time, space), on a grid of its own. The scale follows the fine one, not a blow-up."""
+    low, high = float(fine.min()), float(fine.max())
+    with figure(path, rows=len(times), size=(9.0, 6.5), sharex=True) as axes:
+        for index, (axis, time) in enumerate(zip(axes, times, strict=True)):
+            for label, field in ({"fine": fine} | coarse).items():
+                values, style = (
+                    np.clip(np.asarray(field[index]), -1e30, 1e30),
+                    {"color": "black"} if field is fine else {},
+                )
+                x = (np.arange(len(values)) + 0.5) * length / len(values)
+                axis.plot(x, values, "-" if style else ".-", linewidth=1, markersize=4, label=literal(label), **style)
+            axis.set(title=f"t = {time:g}", ylabel="u", ylim=(low - (high - low) / 4, high + (high - low) / 4))
+        axes[-1].set_xlabel("x")
+        axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+
+
+def energies(path: Path, times: Any, lines: dict[str, Any]) -> None:
+    with figure(path, columns=3, size=(11.0, 3.6)) as axes:
+        draw_energies(axes, times, lines)
+
+
+def scatter(path: Path, lines: dict[str, list[Point]], x_label: str, y_label: str) -> None:
+    """An axis is logarithmic if its values span more than a factor of ten."""
+    with figure(path, size=(8.0, 5.0)) as axis:
+        for group, points in lines.items():
+            _error_bars(axis, [x for _, x, _ in points], [y for _, _, y in points], label=literal(group))
+            for label, x, y in points:
+                axis.annotate(literal(label), (x, y.value), (5, 4), textcoords="offset points", fontsize="x-small")
+        values = np.array([(x, y.value) for points in lines.values() for _, x, y in points])
+        for set_scale, column in zip((axis.set_xscale, axis.set_yscale), values.T, strict=True):
+            shown = column[np.isfinite(column)]
+            set_scale("log" if len(shown) and 0 < 10 * shown.min() < shown.max() else "linear")
+        axis.margins(x=0.12)
+        axis.set(xlabel=literal(x_label), ylabel=literal(y_label))
+        axis.legend(fontsize="small")
 
 
 def curves(path: Path, lines: dict[str, tuple[Any, Any]], x_label: str, y_label: str, points: bool = False) -> None:
@@ -43,7 +82,8 @@ def columns(path: Path, labels: list[str], series: dict[str, tuple[list[Estimate
         x = range(len(labels))
         for index, (name, (ours, published)) in enumerate(series.items()):
             _error_bars(axis, x, ours, color=f"C{index}", label=literal(name))
-            axis.plot(x, np.array(published, float), f"C{index}x:", label=f"{literal(name)}, published")
+            if any(value is not None for value in published):
+                axis.plot(x, np.array(published, float), f"C{index}x:", label=f"{literal(name)}, published")
         axis.set_xticks(x, [literal(label).replace(" ", "\n") for label in labels])
         axis.set(xlabel=literal(x_label))
         axis.figure.legend(loc="outside right center")
@@ -76,7 +116,7 @@ def _sweep_panel(axis: Any, key: str, points: list[SweepPoint]) -> None:
         axis.legend(fontsize="small")
 
 
-def _error_bars(axis: Any, x: Sequence[int], estimates: list[Estimate], **style: Any) -> None:
+def _error_bars(axis: Any, x: Sequence[float], estimates: list[Estimate], **style: Any) -> None:
     errors = np.nan_to_num([estimate.stderr for estimate in estimates])
     axis.errorbar(x, [estimate.value for estimate in estimates], errors, marker="o", capsize=3, **style)
     axis.grid(alpha=0.3)

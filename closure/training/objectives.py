@@ -9,9 +9,9 @@ from torch import Tensor
 from closure.data import Trajectories
 from closure.equations import Equation
 from closure.errors import SetupError
-from closure.loops import Tensors, scan_mean
+from closure.loops import Tensors, scan, scan_mean
 from closure.models import ContinuousModel, Model
-from closure.rollout import rollout_error
+from closure.rollout import rollout, rollout_error
 
 
 class Disturbance(NamedTuple):
@@ -27,35 +27,54 @@ UNDISTURBED = Disturbance()
 class Objective(Protocol):
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor: ...
 
+    def residuals(self, model: Model, batch: Trajectories) -> Tensor:
+        """The vector whose mean square is the plain loss."""
+
 
 @dataclass(frozen=True)
 class TrajectoryLoss:
     """The error of a rollout over each window after its first `context` snapshots.
 
-    The squared error at time t has weight exp(-2 * decay * t), normalised as in thesis (5.8).
+    The squared error at time t has weight exp(-2 * decay * t), normalised as in thesis (5.8). A `geometric` mean
+    over samples and steps suits a chaotic system, whose valid prediction time goes with the logarithm of the error.
     """
 
     context: int = 1
     decay: float = 0.0
     checkpoint: bool = False
     truncate: int | None = None
+    geometric: bool = False
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
         past, reference = batch.snapshots[:, : self.context], batch.snapshots[:, self.context :]
-        steps, (noise, rate), weights = reference.shape[1], disturbance, None
-        if self.decay:
-            exponents = -2 * self.decay * batch.dt * torch.arange(steps, dtype=past.dtype, device=past.device)
-            weights = steps * exponents.softmax(0)
+        noise, rate = disturbance
         return rollout_error(
             model,
             past if noise is None else past + noise,
             reference,
-            batch.start_times + (self.context - 1) * batch.dt if self.context > 1 else batch.start_times,
-            weights=weights,
+            self._time(batch),
+            weights=self._weights(batch),
+            geometric=self.geometric,
             teacher_rate=rate,
             checkpoint=self.checkpoint,
             truncate=self.truncate,
         )
+
+    def residuals(self, model: Model, batch: Trajectories) -> Tensor:
+        past, reference = batch.snapshots[:, : self.context], batch.snapshots[:, self.context :]
+        errors = (rollout(model, past, reference.shape[1], self._time(batch)) - reference).flatten(2)
+        weights = self._weights(batch)
+        return (errors if weights is None else errors * weights.sqrt()[:, None]).flatten()
+
+    def _time(self, batch: Trajectories) -> Tensor:
+        return batch.start_times + (self.context - 1) * batch.dt if self.context > 1 else batch.start_times
+
+    def _weights(self, batch: Trajectories) -> Tensor | None:
+        if not self.decay:
+            return None
+        steps, like = batch.length - self.context, batch.snapshots
+        exponents = -2 * self.decay * batch.dt * torch.arange(steps, dtype=like.dtype, device=like.device)
+        return steps * exponents.softmax(0)
 
 
 @dataclass(frozen=True)
@@ -63,13 +82,17 @@ class DerivativeLoss:
     """The error of the right-hand side against the derivatives at each window's first snapshot."""
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
-        equation = equation_to_fit(model)
+        return scan_mean(_SlopeError(equation_to_fit(model)), (), self._inputs(batch, disturbance.noise))[1]
+
+    def residuals(self, model: Model, batch: Trajectories) -> Tensor:
+        return scan(_SlopeError(equation_to_fit(model), squared=False), (), self._inputs(batch, None))[1][0].flatten()
+
+    def _inputs(self, batch: Trajectories, noise: Tensor | None) -> Tensors:
         if batch.derivatives is None:
             raise SetupError("This data has no derivatives. Use training.labels=finite_difference.")
         u = batch.snapshots[:, :1]
         time = batch.start_times.to(u.dtype).view(-1, *[1] * (u.ndim - 1))
-        noisy = u if disturbance.noise is None else u + disturbance.noise
-        return scan_mean(_SlopeError(equation), (), (time, noisy, batch.derivatives[:, :1]))[1]
+        return time, u if noise is None else u + noise, batch.derivatives[:, :1]
 
 
 def equation_to_fit(model: Model) -> Equation:
@@ -84,7 +107,9 @@ def equation_to_fit(model: Model) -> Equation:
 @dataclass(frozen=True)
 class _SlopeError:
     equation: Equation
+    squared: bool = True
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         time, u, label = inputs
-        return (), ((self.equation(time, u) - label).square(),)
+        error = self.equation(time, u) - label
+        return (), (error.square() if self.squared else error,)

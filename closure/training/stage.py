@@ -27,6 +27,7 @@ class Stage:
     snapshots: int | None = None
     labels: str = "stored"
     loss_decay: float = 0.0
+    geometric: bool = False
     teacher_forcing: float | None = None
     input_noise: float = 0.0
     mirror: bool = False
@@ -54,10 +55,10 @@ class Stage:
         require_choice("objective", self.objective, "trajectory", "derivative")
         require_choice("labels", self.labels, "stored", "finite_difference")
         require_choice("penalty", self.penalty, None, *PENALTIES)
-        require_choice("optimiser", self.optimiser, "adam", "soap", "full_soap")
+        require_choice("optimiser", self.optimiser, "adam", "soap", "full_soap", "gauss_newton")
         require_choice("schedule", self.schedule, "constant", "linear")
         require_choice("validation_metric", self.validation_metric, "loss", "rmse", "vpt")
-        for name in ("checkpoint", "mirror"):
+        for name in ("checkpoint", "mirror", "geometric"):
             require_choice(name, getattr(self, name), True, False)
         if not isinstance(self.ramp, bool):
             require_range("ramp", self.ramp, 0, 1)
@@ -73,6 +74,11 @@ class Stage:
         for name in ("teacher_forcing", "clip"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
+        for name in ("geometric", "teacher_forcing", "input_noise", "penalty", "clip", "truncate"):
+            if self.optimiser == "gauss_newton" and getattr(self, name):
+                raise SetupError(
+                    f"{name} does not apply to gauss_newton. Switch it off, or use training.optimiser=soap."
+                )
         if (self.updates is None) == (self.epochs is None):
             raise SetupError(
                 "updates or epochs must give the length of training, and the other must be null. "
@@ -98,7 +104,9 @@ class Stage:
         if self.objective == "derivative":
             equation_to_fit(model)
             return DerivativeLoss()
-        return TrajectoryLoss(self.given_snapshots(model), self.loss_decay, self.checkpoint, self.truncate)
+        return TrajectoryLoss(
+            self.given_snapshots(model), self.loss_decay, self.checkpoint, self.truncate, self.geometric
+        )
 
     def rate_at(self, update: int, total: int) -> float:
         """`linear` rises over the first few percent of the updates and then falls to zero."""

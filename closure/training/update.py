@@ -1,7 +1,7 @@
 """One update: loss, gradient, clipping and optimiser step."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from closure.data import Trajectories
 from closure.errors import SetupError
 from closure.loops import differentiating_through
 from closure.models import Model
+from closure.training.gauss_newton import GaussNewton
 from closure.training.objectives import UNDISTURBED, Disturbance
 from closure.training.penalties import PENALTIES
 from closure.training.stage import Stage
@@ -29,12 +30,15 @@ def gather_parameters(parameters: list[nn.Parameter]) -> Tensor:
     return vector.requires_grad_()
 
 
-def require_trainable(stage: Stage, count: int) -> None:
+def require_trainable(stage: Stage, parameters: Sequence[Tensor]) -> None:
+    count = sum(parameter.numel() for parameter in parameters)
     if not count:
         raise SetupError("The model has no parameters to train.")
-    if stage.optimiser == "full_soap" and count > LARGEST_FULL_MATRIX:
+    if stage.optimiser == "gauss_newton" and parameters[0].dtype != torch.float64:
+        raise SetupError("gauss_newton takes finite differences, which need dtype=float64.")
+    if stage.optimiser in ("full_soap", "gauss_newton") and count > LARGEST_FULL_MATRIX:
         raise SetupError(
-            f"full_soap keeps a matrix over all {count} parameters, which is too slow beyond "
+            f"{stage.optimiser} keeps a matrix over all {count} parameters, which is too slow beyond "
             f"{LARGEST_FULL_MATRIX}. Use training.optimiser=soap."
         )
 
@@ -62,6 +66,8 @@ def _optimiser(stage: Stage, parameters: Iterable[Tensor], vector: Tensor) -> to
         if vector.is_cuda:
             return torch.optim.Adam([vector], vector.new_ones((), dtype=torch.float32), fused=True, capturable=True)
         return _LeanAdam([vector], fused=True) if vector.is_cpu else torch.optim.Adam([vector])
+    if stage.optimiser == "gauss_newton":
+        return GaussNewton(vector)
     from pytorch_optimizer import SOAP
 
     # A closure's gradients can be tiny, and the usual epsilon would stall it.
@@ -77,7 +83,7 @@ class Update:
     def __init__(self, model: Model, stage: Stage) -> None:
         self.model, self.stage, self.objective = model, stage, stage.loss(model)
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        require_trainable(stage, sum(parameter.numel() for parameter in self.parameters))
+        require_trainable(stage, self.parameters)
         self.vector = gather_parameters(self.parameters)
         self.optimiser = _optimiser(stage, self.parameters, self.vector)
         # Fused Adam can skip a step on the device, so nothing waits for the host.
@@ -88,6 +94,8 @@ class Update:
     ) -> Tensor:
         """Returns the loss, or NaN if the step was skipped."""
         self.set_rate(self.stage.learning_rate if rate is None else rate)
+        if isinstance(self.optimiser, GaussNewton):
+            return self.optimiser.fit(partial(self.objective.residuals, self.model, batch))
         return self.finish(self.device_work(batch, disturbance))
 
     def set_rate(self, rate: float) -> None:

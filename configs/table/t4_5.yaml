@@ -5,22 +5,22 @@ published_trajectories: 32
 runs:
   large_1: {overrides: +experiment=burgers_discrete model=residual network.difference=false}
   large_2: {overrides: +experiment=burgers_discrete model=residual}
-  large_3: {overrides: +experiment=burgers_closure model=neural_ode network.difference=false, fast: &half training.updates=4000}
-  large_4: {overrides: +experiment=burgers_closure model=neural_ode, fast: *half}
+  large_3: {overrides: +experiment=burgers_closure model=neural_ode network.difference=false}
+  large_4: {overrides: +experiment=burgers_closure model=neural_ode}
   large_5: {overrides: +experiment=burgers_discrete network.difference=false}
   large_6: {overrides: +experiment=burgers_discrete}
-  large_7: {overrides: +experiment=burgers_closure network.difference=false, fast: *half}
+  large_7: {overrides: +experiment=burgers_closure network.difference=false}
   large_8: {overrides: +experiment=burgers_closure}
   large_direct: {overrides: +experiment=burgers_direct}
-  small_1: {like: large_1, overrides: network=small, fast: &small training.updates=2500}
-  small_2: {like: large_2, overrides: network=small, fast: *small}
-  small_3: {like: large_3, overrides: network=small, fast: *small}
-  small_4: {like: large_4, overrides: network=small, fast: *small}
-  small_5: {like: large_5, overrides: network=small, fast: *small}
-  small_6: {like: large_6, overrides: network=small, fast: *small}
-  small_7: {like: large_7, overrides: network=small, fast: *small}
-  small_8: {like: large_8, overrides: network=small, fast: *small}
-  small_direct: {like: large_direct, overrides: network=small, fast: *small}
+  small_1: {like: large_1, overrides: network=small}
+  small_2: {like: large_2, overrides: network=small}
+  small_3: {like: large_3, overrides: network=small, fast: &whole training.ramp=false}
+  small_4: {like: large_4, overrides: network=small, fast: *whole}
+  small_5: {like: large_5, overrides: network=small}
+  small_6: {like: large_6, overrides: network=small}
+  small_7: {like: large_7, overrides: network=small, fast: *whole}
+  small_8: {like: large_8, overrides: network=small, fast: *whole}
+  small_direct: {like: large_direct, overrides: network=small}
 
 columns:
   - {label: Small NN, value: rmse, digits: 4, better: lower}

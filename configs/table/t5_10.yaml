@@ -10,16 +10,20 @@ runs:
   closure_long:
     like: closure_short
     overrides: training.unroll=144 training.snapshots=145 training.ramp=false
-    fast: training.updates=400 training.batch_size=4 training.validate_every=100
+    fast: training.updates=1000 training.batch_size=8 training.validate_every=100
     thesis: training.epochs=100
   # The decay is c times the Lyapunov exponent, 0.084.
   closure_c05: {like: closure_long, overrides: training.loss_decay=0.042}
   closure_c10: {like: closure_long, overrides: training.loss_decay=0.084}
   closure_c15: {like: closure_long, overrides: training.loss_decay=0.126}
   closure_c20: {like: closure_long, overrides: training.loss_decay=0.168}
-  direct_derivative: {like: closure_derivative, overrides: model=neural_ode, fast: &direct_fast scaling.output_scale=1.0}
+  direct_derivative:
+    like: closure_derivative
+    overrides: model=neural_ode
+    # Without the thesis's penalty, a close fit on the attractor is unstable beside it.
+    fast: scaling.output_scale=1.0 training.penalty=l2 training.penalty_weight=1e-4
   direct_derivative_best: {of: direct_derivative, overrides: training.keep=best, only: [fast, thesis]}
-  direct_short: {like: closure_short, overrides: model=neural_ode, fast: *direct_fast}
+  direct_short: {like: closure_short, overrides: model=neural_ode, fast: &direct_fast scaling.output_scale=1.0}
   direct_long: {like: closure_long, overrides: model=neural_ode, fast: *direct_fast}
   direct_c05: {like: direct_long, overrides: training.loss_decay=0.042}
   direct_c10: {like: direct_long, overrides: training.loss_decay=0.084}

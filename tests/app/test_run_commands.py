@@ -36,7 +36,7 @@ def test_run_folder_holds_everything(finished):
     assert (found["status"], found["updates"], found["protocol"]) == ("finished", 3, "fast")
     assert set(found["test"]["vpt"]) == {"value", "stderr", "min", "max"}
     assert found["baseline"]["rmse"]["value"] > 0
-    assert set(found["seconds"]) == {"total", "data", "compile", "per_update"}
+    assert set(found["seconds"]) == {"total", "data", "compile", "training", "per_update"}
 
 
 def test_seed_decides_the_numbers_and_each_launch_gets_a_folder(cli, small, finished, tmp_path):

@@ -16,6 +16,7 @@ from closure.solvers import ETDRK, FixedSolver, KenCarp47, Rodas4P, RungeKutta
 SCHEMES = {
     **{name: RungeKutta(name) for name in ("Euler", "Midpoint", "RK4", "SSPRK54", "Tsit5", "Vern7")},
     **{f"ETDRK{order}": ETDRK(order) for order in (1, 2, 3, 4)},
+    "ETDRK4-Krogstad": ETDRK(krogstad=True),
     **{f"KenCarp47-{implicit}": KenCarp47(implicit) for implicit in ("linear", "newton", "anderson")},
     "Rodas4P": Rodas4P(),
 }

@@ -22,6 +22,7 @@ ORDERS = {
     "ETDRK2": (2, 32),
     "ETDRK3": (3, 32),
     "ETDRK4": (4, 16),
+    "ETDRK4-Krogstad": (4, 16),
     "KenCarp47-linear": (4, 16),
     "KenCarp47-newton": (4, 16),
     "KenCarp47-anderson": (4, 16),

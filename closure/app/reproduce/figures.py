@@ -2,21 +2,18 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
 
-from closure.acceleration import Accelerator
-from closure.app import build, datasets
+from closure.app import build
+from closure.app.reproduce import fields
 from closure.app.reproduce.results import Absent, Results, part_of
 from closure.app.reproduce.tables import Figure, Table, listed
-from closure.app.settings import Settings, lookup
+from closure.app.settings import lookup
 from closure.errors import SetupError, require_choice
 from closure.reporting import comparisons, illustrations
 from closure.reporting.estimates import Estimate
-from closure.rollout import rollout
 
 
 def _run(path: Path, figure: Figure, results: Results) -> None:
@@ -29,55 +26,24 @@ def _run(path: Path, figure: Figure, results: Results) -> None:
     shutil.copyfile(source, path)
 
 
-def _simulated(figure: Figure, results: Results) -> tuple[Settings, Tensor, Tensor]:
-    """The first test trajectory of the figure's run, as (time, channel, space) on the fine and the coarse grid."""
-    settings = results.jobs(listed(figure.runs)[0])[0].settings
-    simulation, seed = datasets.simulation(settings), datasets.seed(settings, "test")
-    snapshots = settings["evaluation"]["steps"] * settings["data"]["stride"] + 1
-    with Accelerator(True).active():
-        data = replace(simulation, observe=lambda u: u).run(seed, 1, snapshots, derivatives=False)
-    fine = data.head(every=settings["data"]["stride"]).snapshots[0]
-    return settings, fine, simulation.observe(fine)
-
-
-def _draw_fields(path: Path, settings: Settings, fine: Tensor, coarse: Tensor, others: dict[str, Tensor]) -> None:
-    # Unobserved channels are finer variables within each cell, so they are laid out along space.
-    hidden = fine[:, coarse.shape[1] :].transpose(1, 2).flatten(1)
-    first = {"fast variables": hidden} if hidden.numel() else {f"fine, {fine.shape[-1]} cells": fine[:, 0]}
-    panels = first | {f"observed, {coarse.shape[-1]} cells": coarse[:, 0]} | others
-    duration = (len(fine) - 1) * build.snapshot_interval(settings)
-    comparisons.fields(path, panels, duration, build.grid(settings["pde"]).domain_extent[-1])
-
-
-def _solution(path: Path, figure: Figure, results: Results) -> None:
-    _draw_fields(path, *_simulated(figure, results), {})
-
-
-def _coarse_graining(path: Path, figure: Figure, results: Results) -> None:
-    settings, fine, coarse = _simulated(figure, results)
-    unclosed = coarse.clone()
-    unclosed[1:] = rollout(build.baseline(settings).to(coarse.dtype), coarse[None, :1], len(coarse) - 1)[0]
-    _draw_fields(path, settings, fine, coarse, {"coarse ODE": unclosed[:, 0], "its error": (unclosed - coarse)[:, 0]})
-
-
 def _error_growth(path: Path, figure: Figure, results: Results) -> None:
     lines = {}
-    for reference in listed(figure.runs):
+    for label, reference in figure.labelled_runs().items():
         errors = lookup(results.read(reference, "scores.json")[0], f"{part_of(reference)}.rmse_by_step") or []
         settings = results.jobs(reference)[0].settings
         unit = settings["evaluation"]["lyapunov_time"]
-        lines[reference] = np.arange(1, len(errors) + 1) * build.snapshot_interval(settings) / (unit or 1), errors
+        lines[label] = np.arange(1, len(errors) + 1) * build.snapshot_interval(settings) / (unit or 1), errors
     comparisons.curves(path, lines, "time / Lyapunov time" if unit else "time", "RMSE over the test forecasts")
 
 
 def _lag_sensitivity(path: Path, figure: Figure, results: Results) -> None:
     lines = {}
-    for reference in listed(figure.runs):
+    for label, reference in figure.labelled_runs().items():
         found = results.read(reference, "diagnostics.json")[0].get("input_sensitivity")
         if not found:
             raise Absent(f"{reference} lacks the input_sensitivity diagnostic")
         values = [found["observed"]["value"], *reversed(found.get("by_channel", []))]
-        lines[reference] = range(len(values)), values
+        lines[label] = range(len(values)), values
     comparisons.curves(path, lines, "snapshots ago", "sensitivity of the next snapshot", points=True)
 
 
@@ -91,16 +57,30 @@ def _columns(path: Path, figure: Figure, results: Results) -> None:
     comparisons.columns(path, [row.label for row in rows], series, figure.name)
 
 
+def _scatter(path: Path, figure: Figure, results: Results) -> None:
+    """One column against another. Rows whose labels agree up to a colon form a line."""
+    lines: dict[str, list[comparisons.Point]] = {}
+    for row in results.table.rows:
+        found = {cell.column.label: cell.estimate or Estimate(np.nan) for cell in results.cells(row)}
+        group, _, label = row.label.partition(":")
+        lines.setdefault(group, []).append((label.strip(), found[figure.columns[0]].value, found[figure.columns[1]]))
+    comparisons.scatter(path, lines, *figure.columns)
+
+
 Draw = Callable[[Path, Figure, Results], None]
 OF_RUNS: dict[str, Draw] = {
     "run": _run,
-    "solution": _solution,
-    "coarse_graining": _coarse_graining,
+    "solution": fields.solution,
+    "coarse_graining": fields.coarse_graining,
+    "profiles": fields.profiles,
+    "energy": fields.energy,
+    "subgrid": fields.subgrid,
     "error_growth": _error_growth,
     "lag_sensitivity": _lag_sensitivity,
 }
 KINDS: dict[str, Draw] = OF_RUNS | {
     "columns": _columns,
+    "scatter": _scatter,
     "backward_diffusion": lambda path, *_: illustrations.backward_diffusion(path),
     "oscillator": lambda path, *_: illustrations.oscillator(path),
     "teacher_forcing": lambda path, *_: illustrations.teacher_forcing(path),
@@ -112,5 +92,9 @@ def check(table: Table) -> None:
         require_choice(f"{table.path}: a figure's kind", figure.kind, *KINDS)
         if figure.kind in OF_RUNS and not figure.runs:
             raise SetupError(f"{table.path}: a figure of kind {figure.kind} needs runs.")
+        if figure.labels and len(figure.labels) != len(listed(figure.runs)):
+            raise SetupError(f"{table.path}: a figure's labels must be one for each of its runs.")
+        if figure.kind == "scatter" and len(figure.columns) != 2:
+            raise SetupError(f"{table.path}: a figure of kind scatter needs two columns, x and y.")
         for label in figure.columns:
             require_choice(f"{table.path}: a figure's column", label, *(column.label for column in table.columns))

@@ -9,7 +9,6 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from closure.app.reproduce import figures
-from closure.app.reproduce.request import Request
 from closure.app.reproduce.results import Absent, Cell, Results
 from closure.app.run_folder import RunFolder
 from closure.errors import SetupError
@@ -36,7 +35,7 @@ def write_table(results: Results) -> None:
     section = Section(table.title, _layout(results, rows), _conclusions(results), _pictures(results, folder))
     shown = [text for text in (section.table, section.conclusions) if text]
     if section.table:
-        records = (_record(label, cell, request) for label, cells in rows for cell in cells if cell.status)
+        records = (_record(label, cell, _protocol(results)) for label, cells in rows for cell in cells if cell.status)
         write_text(folder / "table.csv", csv_text(CSV_HEADER, records))
         write_text(folder / "table.tex", section.table.latex())
         write_text(folder / "table.md", "\n".join(text.markdown() for text in shown))
@@ -62,13 +61,15 @@ def write_report(output: Path) -> None:
     print(f"\nReport: {output / 'report.html'}")
 
 
-def _protocol(request: Request) -> str:
-    seeds = f", {request.seeds} seeds" * (request.seeds > 1)
+def _protocol(results: Results) -> str:
+    request = results.plan.request
+    count = 1 if request.weights else request.seeds or results.table.seeds
+    seeds = f", {count} seeds" * (count > 1)
     return f"protocol {request.protocol}" + ", the author's weights" * bool(request.weights) + seeds
 
 
-def _record(label: str, cell: Cell, request: Request) -> tuple[object, ...]:
-    details, estimate = [cell.status, cell.cause and f"cause: {cell.cause}", _protocol(request)], cell.estimate
+def _record(label: str, cell: Cell, protocol: str) -> tuple[object, ...]:
+    details, estimate = [cell.status, cell.cause and f"cause: {cell.cause}", protocol], cell.estimate
     details += [f"{count} {name}" for name, count in cell.counts.items() if count]
     value, stderr, spread = (estimate.value, estimate.stderr, estimate.spread) if estimate else (math.nan,) * 3
     details.append(f"sd over seeds {spread:.3g}" if spread > 0 else None)
@@ -78,6 +79,7 @@ def _record(label: str, cell: Cell, request: Request) -> tuple[object, ...]:
 
 def _cell_text(cell: Cell) -> str:
     ours = cell.estimate.text(cell.column.digits) if cell.estimate else "-" * bool(cell.status)
+    ours = f"{cell.estimate.value:.{cell.column.digits}e}" if cell.estimate and cell.column.scientific else ours
     if cell.published is None:
         return ours
     return f"{ours} ({'NaN' if math.isnan(cell.published) else format(cell.published, f'.{cell.column.digits}f')})"
@@ -99,7 +101,8 @@ def _layout(results: Results, rows: list[tuple[str, list[Cell]]]) -> TextTable |
         statuses += ["training diverged"] * any(cell.counts.get("diverged trainings") for cell in cells)
         marks = dict.fromkeys(f" (note {causes.index(cell.cause) + 1})" for cell in cells if cell.cause)
         lines.append([label, *map(_cell_text, cells), *counts, ", ".join(statuses) + "".join(marks)])
-    notes = [f"Ours ± standard error (published); {_protocol(request)}.", table.note]
+    published = " (published)" * any(row.published for row in table.rows)
+    notes = [f"Ours ± standard error{published}; {_protocol(results)}.", table.note]
     notes += [f"Note {number}: {cause}." for number, cause in enumerate(causes, 1)]
     notes += [f"Every run has {shlex.join(request.changes)}."] * bool(request.changes)
     header = ["", *(column.label for column in table.columns), *map(str.title, counted), "Status"]

@@ -70,12 +70,12 @@ class Plan:
         if request.weights:
             settings = self._compose(recipe, 0) | {"weights": str(request.weights)}
             return [self._job(recipe.label, settings, None)] if author_weights.exist(settings) else NO_WEIGHTS
-        parents = self._jobs(recipe.parent) if recipe.parent else [None] * request.seeds
+        parents = self._jobs(recipe.parent) if recipe.parent else [None] * (request.seeds or recipe.seeds)
         assert not isinstance(parents, str)
         jobs = []
         for index, parent in enumerate(parents):
             settings = self._compose(recipe, index) | {"run": parent and str(parent.path)}
-            label = recipe.label + (f", seed {settings['seed']}" if request.seeds > 1 else "")
+            label = recipe.label + (f", seed {settings['seed']}" if len(parents) > 1 else "")
             jobs.append(self._job(label, settings, parent))
         return jobs
 

@@ -19,7 +19,7 @@ ALIASES = {"hydra.run.dir": "output"}
 class Request:
     tables: list[str]
     protocol: str
-    seeds: int
+    seeds: int | None  # None leaves it to each table
     weights: Path | None
     dry_run: bool
     report_only: bool
@@ -53,12 +53,13 @@ def read(arguments: list[str]) -> Request:
         raise SetupError(f"Say which table: table=NAME, from {', '.join(shipped_tables())}.")
     require_choice("protocol", options["protocol"], "fast", "thesis")
     jobs = cores() if options["jobs"] is None else options["jobs"]
-    for name, count in (("seeds", options["seeds"]), ("jobs", jobs)):
+    seeds = 1 if options["seeds"] is None else options["seeds"]
+    for name, count in (("seeds", seeds), ("jobs", jobs)):
         require_count(name, count)
     for name in ("dry_run", "report_only"):
         require_choice(name, options[name], True, False)
     weights = options["weights"] and _absolute(options["weights"])
-    if weights and options["seeds"] > 1:
+    if weights and seeds > 1:
         raise SetupError("The author published one set of weights for each model, so leave out seeds= or weights=.")
     protocol = "thesis" if weights else options["protocol"]
     output = _absolute(options["output"] or f"outputs/tables/{'weights' if weights else protocol}")

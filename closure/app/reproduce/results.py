@@ -66,6 +66,8 @@ class Results:
         try:
             metrics, diagnostics = (self.read(reference, f"{name}.json") for name in ("metrics", "diagnostics"))
             summaries = [found[part_of(reference)] or {} for found in metrics]
+            if part_of(reference) == "baseline":
+                diagnostics = [{"parameters": 0} | found.get("baseline", {}) for found in diagnostics]
             key = f"{row.within}.{column.value}" if row.within else column.value
             sources = zip(metrics, summaries, diagnostics, strict=True)
             values, stderrs = zip(*(_number(a | b | c, key, column.scale) for a, b, c in sources), strict=True)
@@ -73,6 +75,8 @@ class Results:
             return Cell(column, published, str(reason))
         counts = {name: sum(summary.get(name, 0) for summary in summaries) for name in column.counts}
         counts["diverged trainings"] = sum(m["status"] == "diverged" for m in metrics if part_of(reference) == "test")
+        if part_of(reference) == "baseline":  # it has no weights, so every seed repeats it
+            counts = {name: count // len(metrics) for name, count in counts.items()}
         estimate, status = over_seeds(values, stderrs), "not compared"
         if column.compare and published is not None:
             allowance = self._allowance(reference, column, published, estimate, float(np.mean(stderrs)))

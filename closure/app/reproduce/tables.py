@@ -10,7 +10,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from closure.app import CONFIG_DIR
 from closure.app.settings import suggestion
-from closure.errors import SetupError, require_choice
+from closure.errors import SetupError, require_choice, require_count
 
 MODES = ("fast", "thesis", "weights")
 TABLE_DIR = CONFIG_DIR / "table"
@@ -36,6 +36,7 @@ class Column:
     value: str
     digits: int = 2
     scale: float = 1.0
+    scientific: bool = False
     better: str | None = None
     compare: bool = True
     tolerance: float = 0.0
@@ -74,6 +75,10 @@ class Figure:
     runs: References = field(default_factory=list)
     name: str = ""
     columns: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+
+    def labelled_runs(self) -> dict[str, str]:
+        return dict(zip(self.labels or listed(self.runs), listed(self.runs), strict=True))
 
 
 @with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))
@@ -83,6 +88,7 @@ class Table:
     note: str = ""
     metric: str = "vpt"
     published_trajectories: int = 10
+    seeds: int = 1
     cause: str | dict[str, str] | None = None
     include: list[str] = field(default_factory=list)
     runs: dict[str, Run] = field(default_factory=dict)
@@ -114,6 +120,7 @@ class Recipe(NamedTuple):
     overrides: tuple[str, ...]
     parent: "Recipe | None"
     modes: tuple[str, ...]
+    seeds: int = 1
 
 
 def listed(value: Any) -> list[Any]:
@@ -176,7 +183,7 @@ class Library:
         except ValueError as error:
             raise SetupError(f"The overrides of {label} cannot be read: {error}.") from None
         modes = tuple(mode for mode in base.modes if mode in (run.only or MODES))
-        return Recipe(label, (*base.overrides, *own), base if run.of else base.parent, modes)
+        return Recipe(label, (*base.overrides, *own), base if run.of else base.parent, modes, table.seeds)
 
 
 def _read(path: Path) -> Table:
@@ -193,6 +200,7 @@ def _read(path: Path) -> Table:
 
 def _check(table: Table) -> None:
     require_choice("metric", table.metric, "vpt", "rmse")
+    require_count("seeds", table.seeds)
     for column in table.columns:
         require_choice("better", column.better, None, "higher", "lower")
     for name, run in table.runs.items():

@@ -2,11 +2,11 @@
 scaling: {rate_scale: 3.0, last_layer_gain: 0.3}
 training:
   unroll: 8
-  updates: 600
+  updates: 3000
   batch_size: 16
   learning_rate: 2.0e-3
   clip: 1.0
-  validate_every: 200
+  validate_every: 300
   validation_metric: rmse
   stages:
-    derivatives: {updates: 2000, batch_size: 64, learning_rate: 1.0e-2, validate_every: 1000, validation_metric: loss}
+    derivatives: {updates: 3000, batch_size: 64, learning_rate: 1.0e-2, validate_every: 1000, validation_metric: loss}

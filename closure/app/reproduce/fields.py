@@ -1,0 +1,96 @@
+"""Figures of the first test trajectory, simulated again on the fine grid, and of the runs' forecasts of it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from closure.acceleration import Accelerator
+from closure.app import build, datasets, trained
+from closure.app.reproduce.results import Absent, Results, part_of
+from closure.app.reproduce.tables import Figure, listed
+from closure.app.settings import Settings
+from closure.data.subgrid import energy_split
+from closure.evaluation.balance import energies
+from closure.reporting import comparisons
+from closure.rollout import rollout
+
+PROFILE_TIMES = (0.2, 0.5, 1.0)  # as shares of the forecast
+
+
+def _simulated(figure: Figure, results: Results) -> tuple[Settings, Tensor, Tensor]:
+    """Of the figure's first run, as (time, channel, space) on the fine and the coarse grid."""
+    settings = results.jobs(listed(figure.runs)[0])[0].settings
+    simulation, seed = datasets.simulation(settings), datasets.seed(settings, "test")
+    snapshots = settings["evaluation"]["steps"] * settings["data"]["stride"] + 1
+    with Accelerator(True).active():
+        data = replace(simulation, observe=lambda u: u).run(seed, 1, snapshots, derivatives=False)
+    fine = data.head(every=settings["data"]["stride"]).snapshots[0]
+    return settings, fine, simulation.observe(fine)
+
+
+@torch.no_grad()
+def _forecast(reference: str, results: Results) -> tuple[Settings, Tensor, Tensor]:
+    """The run's settings, its forecast and the truth, as (time, channel, space) from the last given snapshot."""
+    results.read(reference, "metrics.json")
+    job = results.jobs(reference)[0]
+    settings, evaluation = job.settings, build.evaluation(job.settings)
+    model = build.baseline(settings) if part_of(reference) == "baseline" else trained.load(job.path).model
+    data = datasets.load(settings, "test").head(1).to("cpu", build.dtype(settings["dtype"]))
+    prediction, truth = next(evaluation.forecasts(model, data))
+    start = data.snapshots[0, evaluation.context - 1, None]
+    return settings, torch.cat([start, prediction[0]]), torch.cat([start, truth[0]])
+
+
+def _draw(path: Path, settings: Settings, panels: dict[str, Tensor]) -> None:
+    duration = settings["evaluation"]["steps"] * build.snapshot_interval(settings)
+    comparisons.fields(path, panels, duration, build.grid(settings["pde"]).domain_extent[-1])
+
+
+def _both_grids(fine: Tensor, coarse: Tensor) -> dict[str, Tensor]:
+    # Unobserved channels are finer variables within each cell, so they are laid out along space.
+    hidden = fine[:, coarse.shape[1] :].transpose(1, 2).flatten(1)
+    first = {"fast variables": hidden} if hidden.numel() else {f"fine, {fine.shape[-1]} cells": fine[:, 0]}
+    return first | {f"observed, {coarse.shape[-1]} cells": coarse[:, 0]}
+
+
+def solution(path: Path, figure: Figure, results: Results) -> None:
+    settings, fine, coarse = _simulated(figure, results)
+    _draw(path, settings, _both_grids(fine, coarse))
+
+
+def coarse_graining(path: Path, figure: Figure, results: Results) -> None:
+    settings, fine, coarse = _simulated(figure, results)
+    unclosed = coarse.clone()
+    unclosed[1:] = rollout(build.baseline(settings).to(coarse.dtype), coarse[None, :1], len(coarse) - 1)[0]
+    others = {"coarse ODE": unclosed[:, 0], "its error": (unclosed - coarse)[:, 0]}
+    _draw(path, settings, _both_grids(fine, coarse) | others)
+
+
+def profiles(path: Path, figure: Figure, results: Results) -> None:
+    forecasts = {label: _forecast(run, results)[1][:, 0] for label, run in figure.labelled_runs().items()}
+    settings, fine, _ = _simulated(figure, results)
+    indices = [round(share * (len(fine) - 1)) for share in PROFILE_TIMES]
+    times = [index * build.snapshot_interval(settings) for index in indices]
+    lines = {label: u[indices] for label, u in forecasts.items()}
+    comparisons.profiles(path, times, build.grid(settings["pde"]).domain_extent[-1], fine[indices, 0], lines)
+
+
+def energy(path: Path, figure: Figure, results: Results) -> None:
+    lines = {}
+    for label, run in figure.labelled_runs().items():
+        settings, forecast, _ = _forecast(run, results)
+        lines[label] = energies(forecast[None], 1, int(bool(settings["pde"].get("subgrid"))))[0]
+    settings, fine, coarse = _simulated(figure, results)
+    lines["reference"] = torch.stack(energy_split(fine[:, 0], coarse.shape[-1]), 1)
+    comparisons.energies(path, np.arange(len(fine)) * build.snapshot_interval(settings), lines)
+
+
+def subgrid(path: Path, figure: Figure, results: Results) -> None:
+    settings, forecast, truth = _forecast(listed(figure.runs)[0], results)
+    if not settings["pde"].get("subgrid"):
+        raise Absent("the run has no subgrid variable")
+    panels = {"true u": truth[:, 0], "learned u": forecast[:, 0], "true s": truth[:, 1], "learned s": forecast[:, 1]}
+    _draw(path, settings, panels)

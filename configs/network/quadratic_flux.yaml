@@ -1,0 +1,3 @@
+_target_: closure.QuadraticFlux
+width: 8
+output_scale: ${scaling.output_scale}

@@ -1,0 +1,22 @@
+# @package _global_
+dtype: float64
+pde: {scheme: spectral_damped}
+# At the usual step the data's own time-stepping error would end forecasts, and at the usual length they would be censored.
+data:
+  solver: {step: 0.015625}
+  validation: {snapshots: 481}
+  test: {snapshots: 529}
+evaluation: {steps: 432}
+solver: {step: 0.125}
+scaling: {output_scale: 0.02}
+training:
+  optimiser: gauss_newton
+  learning_rate: 1.0
+  # Only over a long window do the errors that grow outweigh those that the equation damps.
+  unroll: 96
+  loss_decay: 0.05
+  updates: 10
+  batch_size: 64
+  validate_every: 1
+  stages:
+    derivatives: {objective: derivative, updates: 12, batch_size: 512, schedule: constant, validate_every: 12}
