@@ -10,7 +10,7 @@ runs:
   closure_long:
     like: closure_short
     overrides: training.unroll=144 training.snapshots=145 training.ramp=false
-    fast: training.updates=1000 training.batch_size=8 training.validate_every=100
+    fast: training.updates=800 training.batch_size=8 training.validate_every=100
     thesis: training.epochs=100
   # The decay is c times the Lyapunov exponent, 0.084.
   closure_c05: {like: closure_long, overrides: training.loss_decay=0.042}
