@@ -1,7 +1,7 @@
 # @package _global_
 dtype: float64
 pde: {scheme: spectral_damped}
-# At the usual step the data's own time-stepping error would end forecasts, and at the usual length they would be censored.
+# At the usual step the data's own error would end these forecasts, and the usual length would censor them.
 data:
   solver: {step: 0.015625}
   validation: {snapshots: 481}
