@@ -15,7 +15,13 @@ from closure.rollout import rollout
 
 TRAJECTORIES = 8
 # The experiment that uses each dataset, and the numbers of snapshots after which the two runs are compared.
-SPANS = {"ks_dto": (1, 30, 168), "burgers_closure": (1, 32), "l96_memoryless": (1, 40, 320)}
+SPANS = {
+    "ks_dto": (1, 30, 168),
+    "burgers_closure": (1, 32),
+    "l96_memoryless": (1, 40, 320),
+    "kdv_energy": (1, 200, 1000),
+    "burgers_energy": (1, 250),
+}
 
 
 def relative_changes(settings: Settings, spans: tuple[int, ...]) -> list[float]:
@@ -27,7 +33,7 @@ def relative_changes(settings: Settings, spans: tuple[int, ...]) -> list[float]:
     spun_up = closure.Simulation(usual.model, usual.initial_condition, lambda u: u, usual.spin_up, usual.dtype)
     start = spun_up.run([0], TRAJECTORIES, 1, derivatives=False).snapshots
     runs = [rollout(each.model, start.to(each.dtype), max(spans)) for each in (usual, datasets.simulation(finer))]
-    pairs = ([usual.observe(run[:, span - 1]) for run in runs] for span in spans)
+    pairs = ([usual.observe(run[:, span - 1])[:, 0] for run in runs] for span in spans)
     return [float((found - exact).norm() / exact.norm()) for found, exact in pairs]
 
 

@@ -11,7 +11,7 @@ runs:
   thesis_size: {overrides: +experiment=l96_memoryless data.validation.trajectories=100 data.test.trajectories=400, only: [fast]}
   polynomial: {like: thesis_size, overrides: network=polynomial training.optimiser=adam training.learning_rate=3e-2}
   convolutional: {like: common, overrides: "model.latent=0 model.defects=false network=convolutional network.hidden=[32,32] network.width=3"}
-  memoryless: {like: convolutional, overrides: model.kind=continuous model.memory=0 network.width=5 network.hidden=[24,24]}
+  memoryless: {like: convolutional, overrides: "model.kind=continuous model.memory=0 network.width=5 network.hidden=[24,24]"}
   delay: {like: convolutional, overrides: model.memory=3}
   anode: {like: convolutional, overrides: model.kind=continuous model.memory=3}
   defects: {like: convolutional, overrides: model.memory=3 model.defects=true}

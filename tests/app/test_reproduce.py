@@ -8,7 +8,7 @@ import yaml
 from app_support import LONG, assert_same_run, composed, metrics, wait_until
 
 from closure.app.reproduce import figures
-from closure.app.reproduce.tables import MODES, Library
+from closure.app.reproduce.tables import MODES, Library, shipped_tables
 from closure.reporting import illustrations
 
 TABLE = """
@@ -129,7 +129,7 @@ def test_mistake_in_a_table_file_is_named(old, new, message, cli, command, tmp_p
 
 def test_every_reference_of_the_shipped_tables_resolves():
     library = Library()
-    for table in library.with_included(["all"]):
+    for table in library.with_included(shipped_tables()):
         figures.check(table)
         for reference in table.references():
             assert all(library.recipe(table, reference, mode).overrides for mode in MODES)

@@ -33,7 +33,9 @@ def seconds(settings: Settings, model: Model, will_train: bool) -> float:
         updates = min(allowed, _updates(settings, stage, model))
         allowed -= updates
         steps = model.warmup - 1 + fmean(stage.predicted_snapshots(i / 10) for i in range(10))
-        per_sample = passes * (steps * per_step or per_evaluation)
+        per_sample = (weights - PHYSICS_AS_WEIGHTS if stage.optimiser == "gauss_newton" else passes) * (
+            steps * per_step or per_evaluation
+        )
         total += updates * (SECONDS_PER_OPTIMISER_STEP.get(stage.optimiser, 0) + stage.batch_size * per_sample)
     return total
 
@@ -55,4 +57,5 @@ def _windows(settings: Settings, split: str, used: int | None, window: int, stri
 
 def _updates(settings: Settings, stage: Stage, model: Model) -> int:
     tiles = _windows(settings, "train", stage.snapshots, stage.window(model), stage.predicted_snapshots() or 1)
+    tiles *= settings["data"]["shifts"] * (1 + stage.mirror)
     return stage.updates or (stage.epochs or 0) * math.ceil(tiles / stage.batch_size)
