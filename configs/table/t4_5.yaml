@@ -33,7 +33,8 @@ rows:
   - {label: "5: with f, discrete", run: [small_5, large_5], published: [.nan, 0.0066]}
   - {label: "6: with f, discrete, conservative", run: [small_6, large_6], published: [.nan, 0.0053]}
   - {label: "7: with f, continuous", run: [small_7, large_7], published: [0.0287, 0.0094]}
-  - {label: "8: with f, continuous, conservative", run: [small_8, large_8], published: [0.0259, 0.0050]}
+  - {label: "8: with f, continuous, conservative", run: [small_8, large_8], published: [0.0259, 0.0050],
+     cause: {fast: "from seed 0 the small network ends in a poor local minimum; seeds 1 and 2 reach the published error on the validation data"}}
   - {label: Coarse ODE, run: large_direct.baseline, published: [0.104, 0.104]}
   - {label: Direct model, run: [small_direct, large_direct], published: [0.0788, 0.0807]}
 

@@ -1,5 +1,7 @@
 title: "Table 5.10: VPT on Kuramoto-Sivashinsky by training method, with and without f"
-note: Published weights are evaluated with KenCarp47 at a fixed step of 0.25.
+note: >-
+  Published weights are evaluated with KenCarp47 at a fixed step of 0.25. Under the fast protocol the methods get
+  different numbers of updates; table=methods gives them equal time.
 
 runs:
   closure_derivative:
@@ -49,7 +51,8 @@ rows:
   - {label: "Closure: derivative fitting, best", run: closure_derivative_best, published: [4.04, 5.15, 6.54]}
   - {label: "Closure: short trajectories", run: closure_short, published: [4.08, 5.84, 8.29]}
   - {label: "Closure: long trajectories", run: closure_long, published: [2.38, 3.38, 4.67],
-     cause: {weights: "these are the author's best weights; the thesis may report the last, which agree"}}
+     cause: {weights: "these are the author's best weights; the thesis may report the last, which agree",
+             fast: "the published figure is high: the author's own best weights score as ours do on this test set"}}
   - {label: "Closure: long, c = 0.5", run: closure_c05, published: [2.42, 4.20, 5.38]}
   - {label: "Closure: long, c = 1.0", run: closure_c10, published: [2.96, 4.38, 6.29]}
   - {label: "Closure: long, c = 1.5", run: closure_c15, published: [3.29, 4.58, 5.88]}

@@ -1,5 +1,7 @@
 title: "Table 5.11: VPT of closures trained by backpropagating through ETDRK4, by unroll length"
-note: The final columns are after 5000 epochs under the thesis protocol, and at the end of training otherwise.
+note: >-
+  The final columns are after 5000 epochs under the thesis protocol. Under the fast one they are after 3,000 updates of
+  16 windows up to 30 steps, and after 1,000 clipped updates of 8 windows beyond.
 
 runs:
   unroll_30: {overrides: +experiment=ks_dto training.ramp=false, fast: training.updates=3000 training.batch_size=16}

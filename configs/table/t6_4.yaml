@@ -2,6 +2,7 @@ title: "Table 6.4: sensitivity of the ANODEs' next snapshot to the observed and 
 note: >-
   The sensitivity in h is the mean over latent channels, each perturbed alone. That is our reading: it fits the
   published figures, while perturbing all channels at once gives about the square root of their number times as much.
+cause: {fast: "the scale of the latent state is free, so this figure belongs to one set of weights; the author's agree"}
 
 runs:
   anode_1: {of: t6_3/anode_1, overrides: &sensitivity "evaluation.diagnostics=[input_sensitivity] evaluation.steps=1 evaluation.window_stride=null"}

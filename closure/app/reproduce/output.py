@@ -97,7 +97,8 @@ def _layout(results: Results, rows: list[tuple[str, list[Cell]]]) -> TextTable |
         # A run with no result is named once, however many columns it has.
         statuses = [cell.status for cell in cells if cell.estimate and cell.status != "not compared"]
         statuses = statuses[:1] if len(set(statuses)) == 1 else statuses
-        statuses += dict.fromkeys(cell.status for cell in cells if not cell.estimate and cell.status)
+        rest = "others: " * bool(statuses)
+        statuses += dict.fromkeys(rest + cell.status for cell in cells if not cell.estimate and cell.status)
         statuses += ["training diverged"] * any(cell.counts.get("diverged trainings") for cell in cells)
         marks = dict.fromkeys(f" (note {causes.index(cell.cause) + 1})" for cell in cells if cell.cause)
         lines.append([label, *map(_cell_text, cells), *counts, ", ".join(statuses) + "".join(marks)])
