@@ -13,6 +13,9 @@ runs:
   ks_one_step:
     overrides: +experiment=ks_best_one_step evaluation.diagnostics=[cost,long_run] evaluation.long_run_steps=10000
     only: [fast]
+  # Over so long a time the equation itself can settle into a steady pattern, so the reference must be as long.
+  ks_long: {of: ks, overrides: &long data.solver.step=0.0625 data.test.trajectories=32 data.test.snapshots=10001}
+  ks_one_step_long: {of: ks_one_step, overrides: *long}
   l96:
     overrides: +experiment=l96_best evaluation.diagnostics=[cost,long_run] evaluation.long_run_steps=6000
     only: [fast]
@@ -25,13 +28,13 @@ columns:
   - {label: Distribution error, value: long_run.total_variation, digits: 3}
   - {label: Largest value, value: long_run.largest_value, digits: 1}
 rows:
-  - {label: "KS, 4 steps per snapshot", run: ks, published: [7.10, null, null, null, null, null]}
-  - {label: "KS, 1 step per snapshot", run: ks_one_step, published: [7.10, null, null, null, null, null]}
-  - {label: "KS, 1 step, no network", run: ks_one_step.baseline}
+  - {label: "KS, 4 steps per snapshot", run: [ks, ks_long], published: [7.10, null, null, null, null, null]}
+  - {label: "KS, 1 step per snapshot", run: [ks_one_step, ks_one_step_long], published: [7.10, null, null, null, null, null]}
+  - {label: "KS, 1 step, no network", run: [ks_one_step.baseline, ks_one_step_long.baseline]}
   - {label: Lorenz-96, run: l96, published: [3.72, null, null, null, null, null]}
   - {label: "Lorenz-96, no network", run: l96.baseline}
 
 figures:
   - {kind: run, runs: ks, name: forecast, caption: A test forecast of the Kuramoto-Sivashinsky record.}
-  - {kind: run, runs: ks, name: long_run, caption: Its long-run statistics.}
+  - {kind: run, runs: ks_long, name: long_run, caption: Its long-run statistics.}
   - {kind: run, runs: l96, name: long_run, caption: The long-run statistics of the Lorenz-96 record.}
