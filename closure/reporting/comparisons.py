@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import LogLocator
 
 from closure.reporting.estimates import Estimate
 from closure.reporting.plots import draw_energies, figure, literal, log_plot, space_time
@@ -58,6 +59,10 @@ def scatter(path: Path, lines: dict[str, list[Point]], x_label: str, y_label: st
         for set_scale, column in zip((axis.set_xscale, axis.set_yscale), values.T, strict=True):
             shown = column[np.isfinite(column)]
             set_scale("log" if len(shown) and 0 < 10 * shown.min() < shown.max() else "linear")
+        axis.tick_params(which="minor", labelbottom=False, labelleft=False)
+        for ticks in (axis.xaxis, axis.yaxis):
+            if ticks.get_scale() == "log":
+                ticks.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
         axis.margins(x=0.12)
         axis.set(xlabel=literal(x_label), ylabel=literal(y_label))
         axis.legend(fontsize="small")

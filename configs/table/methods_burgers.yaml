@@ -18,9 +18,10 @@ runs:
 
 columns:
   - {label: RMSE, value: rmse, digits: 4}
+  - {label: Median RMSE, value: rmse.median, digits: 4}
   - {label: Seconds, value: seconds.training, digits: 0}
 rows:
-  - {label: No network, run: [backprop.baseline, null]}
+  - {label: No network, run: [backprop.baseline, backprop.baseline, null]}
   - {label: Derivative fitting, run: derivatives}
   - {label: Adjoint, run: adjoint}
   - {label: Backpropagation, run: backprop}
@@ -32,7 +33,4 @@ conclusions:
   - {claim: Two stages beat backpropagation alone., first: two_stage, second: backprop}
 
 figures:
-  - kind: error_growth
-    runs: [derivatives, adjoint, backprop, two_stage]
-    labels: [derivative fitting, adjoint, backpropagation, two stages]
-    caption: "Error growth by training method, for the first seed."
+  - {kind: columns, columns: [Median RMSE], caption: "The median RMSE by training method. It is missing if most forecasts of a seed diverged."}

@@ -3,7 +3,7 @@ include: [records_burgers]
 seeds: 3
 note: >-
   Published figures are the thesis's best. The cost is that of one snapshot of one forecast, in a batch of 32. The last
-  three columns are of 32 free runs, each over 100 training windows: the summed error of the energy spectrum as a share of
+  three columns are of 32 free runs, each over at least 100 training windows: the summed error of the energy spectrum as a share of
   the energy, the total variation distance between the distributions of u, and the largest value.
 
 runs:

@@ -2,7 +2,7 @@ title: "The record on the thesis's Burgers task"
 metric: rmse
 published_trajectories: 32
 seeds: 3
-note: The largest value is that of 32 free runs, each over 100 training windows. The data's is 2.
+note: The largest value is that of 32 free runs, each over 100 training windows. They start at 2.
 
 runs:
   burgers:
