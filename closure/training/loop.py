@@ -41,7 +41,8 @@ class Progress:
     best_stage_update: int = 0
     best_update: int = 0
     diverged: bool = False
-    seconds: float = 0.0  # in updates, besides the first of each stage, which compiles
+    # In updates, besides the first of each stage, which compiles. Equal runs differ in it.
+    seconds: float = field(default=0.0, compare=False)
     losses: list[float] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)
 
