@@ -1,6 +1,7 @@
 """Tensor layouts, and the few helpers that keep code independent of the number of space dimensions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeAlias
 
 import torch
@@ -30,6 +31,17 @@ def weighted_sum(weights: Iterable[float], terms: Iterable[Tensor]) -> Tensor:
     for weight, term in rest:
         total = torch.add(total, term, alpha=weight)
     return total
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Threaded matrix routines round differently for each number of threads, and training amplifies that."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Constant:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from closure.tensors import one_thread
+
 # As shares of the largest squared singular value. Below the least, the differences' own error would steer the step.
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-6, 1e-22, 1.0
 DIFFERENCE = 1e-6
@@ -18,8 +20,10 @@ class GaussNewton(torch.optim.Optimizer):
 
     @torch.no_grad()
     def fit(self, residuals: Callable[[], Tensor]) -> Tensor:
-        """Moves the share `lr` of the least damped step that lowers the mean squared residual. Returns that mean as it
-        was, or NaN if no step could be found."""
+        """Moves the share `lr` of the least damped step that lowers the mean squared residual, if any does.
+
+        Returns that mean as it was, or NaN if the residuals or their Jacobian are not finite.
+        """
         (group,) = self.param_groups
         (vector,) = group["params"]
         start, residual = vector.clone(), residuals()
@@ -31,9 +35,10 @@ class GaussNewton(torch.optim.Optimizer):
         columns[-1] = residual
         if not columns.isfinite().all():
             return loss * torch.nan
-        # QR keeps the digits that the normal equations would lose.
-        triangle = torch.linalg.qr(columns.T, mode="r").R
-        left, values, right = torch.linalg.svd(triangle[:, :-1], full_matrices=False)
+        with one_thread():
+            # QR keeps the digits that the normal equations would lose.
+            triangle = torch.linalg.qr(columns.T, mode="r").R
+            left, values, right = torch.linalg.svd(triangle[:, :-1], full_matrices=False)
         projected, damping = left.T @ triangle[:, -1], max(group["damping"] / 10, LEAST_DAMPING)
         while damping <= MOST_DAMPING:
             step = -right.T @ (projected * values / (values**2 + damping * values[0] ** 2))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from closure.data import Trajectories
 from closure.errors import SetupError
 from closure.loops import differentiating_through
 from closure.models import Model
+from closure.tensors import one_thread
 from closure.training.gauss_newton import GaussNewton
 from closure.training.objectives import UNDISTURBED, Disturbance
 from closure.training.penalties import PENALTIES
@@ -133,5 +135,6 @@ class Update:
 
     def finish(self, loss: Tensor) -> Tensor:
         if not self.steps_on_device and math.isfinite(loss.item()):
-            self.optimiser.step()
+            with nullcontext() if self.stage.optimiser == "adam" else one_thread():
+                self.optimiser.step()
         return loss

@@ -51,7 +51,7 @@ def test_standard_errors_are_over_trajectories_and_not_windows():
     assert summary["vpt"]["stderr"] == pytest.approx(0.5 / math.sqrt(3))
     rmse = math.sqrt(statistics.mean(mean_squares))
     assert summary["rmse"] == pytest.approx(
-        {"value": rmse, "stderr": statistics.stdev(mean_squares) / math.sqrt(3) / (2 * rmse)}
+        {"value": rmse, "stderr": statistics.stdev(mean_squares) / math.sqrt(3) / (2 * rmse), "median": math.sqrt(32)}
     )
 
 

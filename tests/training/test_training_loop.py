@@ -143,3 +143,18 @@ def test_adam_takes_the_steps_of_pytorch_adam():
         update.objective(reference, data()).backward()
         optimiser.step()
     torch.testing.assert_close(update.model.state_dict(), reference.state_dict())
+
+
+@pytest.mark.parametrize("optimiser", ["adam", "soap", "full_soap"])
+def test_weights_do_not_depend_on_the_number_of_threads(optimiser):
+    snapshots = torch.randn(4, 6, 1, 32, generator=torch.Generator().manual_seed(0))
+    noise, before, weights = closure.Trajectories(snapshots, 0.1, torch.zeros(4)), torch.get_num_threads(), []
+    for threads in (1, 2):
+        torch.set_num_threads(threads)
+        torch.manual_seed(0)
+        trained = closure.DiscreteModel(closure.ConvNet(closure.Grid(32, 1.0), square=True), 0.1)
+        with closure.Accelerator(True).active():
+            closure.Trainer(trained, closure.Stage(unroll=2, updates=45, optimiser=optimiser), noise, noise).fit()
+        weights.append(trained.state_dict())
+    torch.set_num_threads(before)
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
