@@ -249,3 +249,12 @@ def test_updates_with_a_penalty_match_plain_ones(build):
                     update(closure.Trajectories(snapshots, model.dt, torch.zeros(5)))
         weights.append((update.vector, update.vector.grad))
     torch.testing.assert_close(*weights)
+
+
+def test_erf_is_accurate_to_single_precision():
+    x = torch.cat([torch.linspace(-6, 6, 4001), torch.tensor([1e-20, -1e30, torch.inf, torch.nan])]).view(1, 1, -1)
+    accelerator = closure.Accelerator(True)
+    with torch.no_grad(), accelerator.active():
+        _, (found,) = scan(lambda carry, inputs: ((), (inputs[0].erf(),)), (), (x,))
+    assert accelerator.tiers() == {"kernels"}
+    torch.testing.assert_close(found, x.double().erf().float(), rtol=5e-7, atol=0, equal_nan=True)

@@ -31,6 +31,17 @@ def _lambert_fraction(depth: int) -> tuple[tuple[float, ...], tuple[float, ...]]
 
 SINGLE_P, SINGLE_Q = _lambert_fraction(8)
 DOUBLE_P, DOUBLE_Q = _lambert_fraction(18)
+ERF_LIMIT = 4.0  # beyond it erf is 1 in single precision
+
+
+def _erf_polynomial(degree: int) -> tuple[float, ...]:
+    """P, highest power first, with erf x = tanh(x P(x^2)) to single precision: a fit weighted by its effect."""
+    x = np.linspace(0, ERF_LIMIT, 401)[1:]
+    erf = np.array([math.erf(value) for value in x])
+    return tuple(np.polyfit(x * x, np.arctanh(erf) / x, degree, w=x * (1 - erf**2) / erf).tolist())
+
+
+ERF_P = _erf_polynomial(6)
 
 
 @inlined
@@ -55,6 +66,12 @@ def _tanh(x: Any) -> Any:
     if is_single_precision(x):
         return _tanh_by_doubling(x, 9.0, SINGLE_P, SINGLE_Q)
     return _tanh_by_doubling(x, 19.0, DOUBLE_P, DOUBLE_Q)
+
+
+@inlined
+def _single_erf(x: Any) -> Any:
+    bounded = choose(x, ">", ERF_LIMIT, ERF_LIMIT, choose(x, "<", -ERF_LIMIT, -ERF_LIMIT, x))
+    return _tanh(bounded * _polynomial(ERF_P, bounded * bounded))
 
 
 def _loop(formula: Any) -> Any:
@@ -92,6 +109,7 @@ _less_equal = _loop(lambda a, b, alpha, beta: choose(a, "<=", b, 1.0, 0.0))
 _abs = _loop(lambda a, b, alpha, beta: apply("fabs", a))
 _relu = _loop(lambda a, b, alpha, beta: choose(a, "<", 0.0, 0.0, a))
 _tanh_rows = _loop(lambda a, b, alpha, beta: _tanh(a))
+_single_erf_rows = _loop(lambda a, b, alpha, beta: _single_erf(a))
 
 
 @kernel
@@ -141,5 +159,7 @@ def elementwise(op: int, out: Any, a: Any, b: Any, length: int, add: bool, alpha
         _relu(out, a, b, length, False, alpha, beta)
     elif op == Op.TANH:
         _tanh_rows(out, a, b, length, False, alpha, beta)
+    elif op == Op.ERF and is_single_precision(load(a, 0, 1)):
+        _single_erf_rows(out, a, b, length, False, alpha, beta)
     else:
         _library_function(op, out, a, length, beta)
