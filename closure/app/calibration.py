@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from closure.app import build
+from closure.app import build, datasets
 from closure.app.settings import AUTO, Settings
 from closure.data import Trajectories
+from closure.data.initial_conditions import draw_states
 from closure.equations import Equation
 from closure.errors import SetupError, require_count
 from closure.models import ContinuousModel
@@ -45,11 +46,9 @@ def _step(spec: Settings, equation: Equation, dt: float, times: Tensor, u: Tenso
 
 def initial_states(settings: Settings, equation: Equation) -> Tensor:
     """Those of the first training trajectories."""
-    data = settings["data"]
-    require_count("data.seed", data["seed"], 0)
-    start = build.initial_condition(settings)
-    generators = (np.random.default_rng([data["seed"], 0, index]) for index in range(PILOT_TRAJECTORIES))
-    states = torch.from_numpy(np.stack([start(equation, generator) for generator in generators])).double()
+    require_count("data.seed", settings["data"]["seed"], 0)
+    start, seed = build.initial_condition(settings), datasets.seed(settings, "train")
+    states = torch.from_numpy(draw_states(start, equation, seed, PILOT_TRAJECTORIES)).double()
     if states.shape[1:] != (expected := (equation.channels, *equation.grid.shape)):
         raise SetupError(f"data.initial_condition must give the shape {expected}, not {tuple(states.shape[1:])}.")
     return states

@@ -14,7 +14,7 @@ from closure.data import Trajectories
 from closure.equations import Equation
 from closure.errors import SetupError, require_choice, require_count
 from closure.evaluation import Evaluation, balance, ensemble, sensitivity, statistics
-from closure.evaluation.metrics import EXTREMES_OVER, standard_error
+from closure.evaluation.metrics import EXTREMES_OVER, mean_estimate
 from closure.models import ContinuousModel, Model
 from closure.networks import predicted_eigenvalues
 from closure.rollout import rollout
@@ -51,10 +51,6 @@ class Subject(NamedTuple):
         return self.test.head(EXTREMES_OVER)
 
 
-def _estimate(values: Tensor) -> dict[str, float]:
-    return {"value": float(values.mean()), "stderr": standard_error(values)}
-
-
 def _spectrum(subject: Subject) -> dict[str, float]:
     return sensitivity.spectrum(subject.model, subject.test.head(SPECTRUM_TRAJECTORIES, SPECTRUM_SNAPSHOTS, every=16))
 
@@ -63,7 +59,7 @@ def _input_sensitivity(subject: Subject) -> dict[str, Any]:
     found = sensitivity.input_sensitivity(subject.model, subject.test, SENSITIVITY_SAMPLES)
     if "by_channel" in found:
         found["per_channel"] = found["by_channel"].mean(1)
-    return {name: _estimate(x) if x.ndim == 1 else x.mean(0) for name, x in found.items()}
+    return {name: mean_estimate(x) if x.ndim == 1 else x.mean(0) for name, x in found.items()}
 
 
 @dataclass(frozen=True)
@@ -137,7 +133,7 @@ def _cost(subject: Subject) -> float:
 
 DIAGNOSTICS: dict[str, Callable[[Subject], Any]] = {
     "spectrum": _spectrum,
-    "lyapunov": lambda s: _estimate(sensitivity.lyapunov_exponents(s.model, s.few, s.long_run_steps)),
+    "lyapunov": lambda s: mean_estimate(sensitivity.lyapunov_exponents(s.model, s.few, s.long_run_steps)),
     "jacobian_growth": lambda s: sensitivity.jacobian_growth(s.model, s.test, s.steps),
     "gradients": lambda s: sensitivity.gradients_over_time(s.model, s.test, s.steps),
     "input_sensitivity": _input_sensitivity,

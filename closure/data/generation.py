@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from closure.data.initial_conditions import InitialCondition
+from closure.data.initial_conditions import InitialCondition, draw_states
 from closure.data.trajectories import Trajectories
 from closure.errors import SetupError
 from closure.models import ContinuousModel
@@ -47,8 +46,7 @@ class Simulation:
     ) -> Trajectories:
         """Trajectory i depends on `seed` and i alone, so a larger dataset begins with a smaller one."""
         equation, dt = self.model.equation, self.model.dt
-        generators = (np.random.default_rng([*seed, index]) for index in range(trajectories))
-        initial = np.stack([self.initial_condition(equation, generator) for generator in generators])
+        initial = draw_states(self.initial_condition, equation, seed, trajectories)
         piece = torch.from_numpy(initial).to(self.dtype)[:, None]
         count, *coarse_shape = self._views(piece[:, 0]).shape
         stored = piece.new_empty(1 + derivatives, count, snapshots, *coarse_shape)

@@ -1,6 +1,6 @@
 """Random initial states. Each is called with (equation, generator) and gives one state, without a batch axis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,11 @@ from closure.equations.inflow import AMPLITUDES, HARMONICS, MIRROR, InflowOutflo
 from closure.errors import SetupError, require_count, require_positive, require_range
 
 InitialCondition = Callable[[Equation, np.random.Generator], NDArray[np.float64]]
+
+
+def draw_states(start: InitialCondition, equation: Equation, seed: Sequence[int], count: int) -> NDArray[np.float64]:
+    """State i depends on `seed` and i alone."""
+    return np.stack([start(equation, np.random.default_rng([*seed, index])) for index in range(count)])
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,12 @@ from closure.linear import Stencil
 from closure.tensors import PerSample, State
 
 
+def diffusion(grid: Grid, viscosity: float) -> Stencil:
+    require_range("viscosity", viscosity)
+    rate = viscosity / grid.spacing[-1] ** 2
+    return Stencil(grid, [rate, -2 * rate, rate])
+
+
 class Burgers(Equation):
     """u_t = viscosity * u_xx - (u^2 / 2)_x with Jameson's flux (thesis 4.7 to 4.9).
 
@@ -15,9 +21,7 @@ class Burgers(Equation):
     """
 
     def __init__(self, grid: Grid, viscosity: float = 5e-4) -> None:
-        require_range("viscosity", viscosity)
-        rate = viscosity / grid.spacing[-1] ** 2
-        super().__init__(grid, Stencil(grid, [rate, -2 * rate, rate]))
+        super().__init__(grid, diffusion(grid, viscosity))
 
     def explicit(self, t: PerSample, u: State) -> State:
         left, right = self.grid.face_values(u)

@@ -1,7 +1,7 @@
 """The equations of Sanderse et al. (2022), whose convection conserves the discrete energy."""
 
 from closure.equations.base import Equation
-from closure.errors import require_range
+from closure.equations.burgers import diffusion
 from closure.grid import Grid
 from closure.linear import Stencil
 from closure.tensors import PerSample, State
@@ -27,9 +27,7 @@ class SkewSymmetricBurgers(Equation):
     """u_t = -u u_x + viscosity * u_xx, with no numerical dissipation."""
 
     def __init__(self, grid: Grid, viscosity: float = 0.01) -> None:
-        require_range("viscosity", viscosity)
-        rate = viscosity / grid.spacing[-1] ** 2
-        super().__init__(grid, Stencil(grid, [rate, -2 * rate, rate]))
+        super().__init__(grid, diffusion(grid, viscosity))
 
     def explicit(self, t: PerSample, u: State) -> State:
         return -convection(self.grid, u)

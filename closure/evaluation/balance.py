@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from closure.data import Trajectories
-from closure.evaluation.metrics import Evaluation, standard_error
+from closure.evaluation.metrics import Evaluation, mean_estimate
 from closure.models import Model
 from closure.tensors import Snapshots
 
@@ -25,16 +25,14 @@ def balance(
     The drift is from the forecast's start or, where inflow or forcing make the system `driven`, from the reference.
     """
     prediction, reference = (torch.cat(pieces) for pieces in zip(*evaluation.forecasts(model, data), strict=True))
-    starts = data.windows(evaluation.window, evaluation.window_stride or data.length).snapshots
-    expected = reference if driven else starts[:, evaluation.context - 1, None]
+    starts = data.take(*evaluation.window_starts(data), evaluation.context).snapshots[:, -1:]
+    expected = reference if driven else starts
     momentum, expected_momentum = (u[:, :, 0].double().flatten(2).mean(2) for u in (prediction, expected))
     energy, expected_energy = (energies(u, resolved, subgrid).sum(2) for u in (prediction, expected))
     drifts = {
         "momentum_drift": (momentum - expected_momentum).abs().amax(1),
         "energy_drift": (energy - expected_energy).abs().amax(1) / expected_energy.mean(1),
     }
-    by_trajectory = {name: drift.view(len(data), -1).mean(1) for name, drift in drifts.items()}
+    estimates = {name: mean_estimate(drift.view(len(data), -1).mean(1)) for name, drift in drifts.items()}
     series = {"model": prediction, "reference": reference}
-    return {name: {"value": float(x.mean()), "stderr": standard_error(x)} for name, x in by_trajectory.items()} | {
-        "energies": {name: energies(u, resolved, subgrid).mean(0) for name, u in series.items()}
-    }
+    return estimates | {"energies": {name: energies(u, resolved, subgrid).mean(0) for name, u in series.items()}}

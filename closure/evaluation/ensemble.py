@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from closure.data import Trajectories
-from closure.evaluation.metrics import Evaluation, standard_error
+from closure.evaluation.metrics import Evaluation, mean_estimate
 from closure.models import Model
 from closure.rollout import rollout
 
@@ -35,7 +35,7 @@ def crps(members: Tensor, truth: Tensor) -> Tensor:
 def ensemble_scores(model: Model, data: Trajectories, evaluation: Evaluation, deviation: float) -> dict[str, Any]:
     """Means over all leads. A reliable ensemble has a `spread_skill` of 1; without noise the CRPS is `single_crps`."""
     generator, context, rows = torch.Generator().manual_seed(0), evaluation.context, []
-    trajectories, starts = data.window_starts(evaluation.window, evaluation.window_stride or data.length)
+    trajectories, starts = evaluation.window_starts(data)
     for indices in zip(trajectories.view(len(data), -1), starts.view(len(data), -1), strict=True):
         batch = data.take(*indices, evaluation.window)
         past, reference = batch.snapshots.split([context, evaluation.steps], 1)
@@ -51,8 +51,8 @@ def ensemble_scores(model: Model, data: Trajectories, evaluation: Evaluation, de
     variance = variance * (MEMBERS + 1) / MEMBERS  # the mean of a finite ensemble has an error of its own
     return {
         "deviation": deviation,
-        "crps": {"value": float(score.mean()), "stderr": standard_error(score.mean(1))},
-        "single_crps": {"value": float(single_score.mean()), "stderr": standard_error(single_score.mean(1))},
+        "crps": mean_estimate(score.mean(1)),
+        "single_crps": mean_estimate(single_score.mean(1)),
         "spread_skill": float((variance.mean() / error.mean()).sqrt()),
         "spread": variance.mean(0).sqrt(),
         "error": error.mean(0).sqrt(),

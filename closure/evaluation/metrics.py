@@ -78,6 +78,10 @@ def standard_error(values: Tensor) -> float:
     return float(values.std()) / math.sqrt(len(values)) if len(values) > 1 else math.nan
 
 
+def mean_estimate(values: Tensor) -> dict[str, float]:
+    return {"value": float(values.mean()), "stderr": standard_error(values)}
+
+
 @dataclass(frozen=True)
 class Evaluation:
     """Forecasts of `steps` snapshots after `context` given ones, from a window every `window_stride` snapshots.
@@ -108,6 +112,9 @@ class Evaluation:
     def window(self) -> int:
         return self.context + self.steps
 
+    def window_starts(self, data: Trajectories) -> tuple[Tensor, Tensor]:
+        return data.window_starts(self.window, self.window_stride or data.length)
+
     def scored(self, u: Snapshots) -> Snapshots:
         if self.cells and self.cells > u.shape[-1]:
             raise SetupError(
@@ -121,7 +128,7 @@ class Evaluation:
         if not math.isclose(model.dt, data.dt):
             raise SetupError(f"The model steps by {model.dt:g}, but the snapshots are {data.dt:g} apart.")
         data = data.without_derivatives()
-        trajectories, starts = data.window_starts(self.window, self.window_stride or data.length)
+        trajectories, starts = self.window_starts(data)
         batch_size = max(1, PIECE_SIZE // (self.window * data.snapshots[0, 0].numel()))
         for indices in zip(trajectories.split(batch_size), starts.split(batch_size), strict=True):
             batch = data.take(*indices, self.window)
