@@ -35,6 +35,7 @@ _EXPORTS = {
     "networks": ["ConvGRU", "ConvNet", "EnergyConservingClosure", "Polynomial", "QuadraticFlux", "Smagorinsky"],
     "solvers": ["ETDRK", "AdaptiveSolver", "FixedSolver", "KenCarp47", "Rodas4P", "RungeKutta", "TorchdiffeqSolver"],
     "training": ["Stage", "Trainer"],
+    "units": ["Units"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -6,32 +6,44 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from closure.errors import SetupError, require_count, require_positive
+from closure.errors import SetupError, require_count, require_positive, require_range
 
 
 class Grid:
-    """A periodic box of equal cells. Give one number for one dimension, or one per axis."""
+    """A periodic box of equal cells. Give one number for one dimension, or one per axis.
 
-    def __init__(self, cells: int | Sequence[int], domain_extent: float | Sequence[float]) -> None:
+    The first cell begins at the position `origin`.
+    """
+
+    def __init__(
+        self, cells: int | Sequence[int], domain_extent: float | Sequence[float], origin: float | Sequence[float] = 0.0
+    ) -> None:
         self.shape = tuple(cells) if isinstance(cells, Sequence) else (cells,)
         self.ndim = len(self.shape)
         require_count("the number of axes in cells", self.ndim)
-        self.domain_extent = (
-            tuple(domain_extent) if isinstance(domain_extent, Sequence) else (domain_extent,) * self.ndim
+        self.domain_extent, self.origin = (
+            self._per_axis("domain_extent", domain_extent),
+            self._per_axis("origin", origin),
         )
-        if len(self.domain_extent) != self.ndim:
-            raise SetupError(f"domain_extent needs one length for each of the {self.ndim} axes of cells.")
-        for count, extent in zip(self.shape, self.domain_extent, strict=True):
+        for count, extent, start in zip(self.shape, self.domain_extent, self.origin, strict=True):
             require_count("cells", count)
             require_positive("domain_extent", extent)
+            require_range("origin", start, -math.inf)
         self.spacing = tuple(x / n for x, n in zip(self.domain_extent, self.shape, strict=True))
         self.axes = tuple(range(-self.ndim, 0))
 
+    def _per_axis(self, name: str, given: float | Sequence[float]) -> tuple[float, ...]:
+        values = tuple(given) if isinstance(given, Sequence) else (given,) * self.ndim
+        if len(values) != self.ndim:
+            raise SetupError(f"{name} needs one length for each of the {self.ndim} axes of cells.")
+        return values
+
     def __repr__(self) -> str:
-        return f"Grid(cells={self.shape}, domain_extent={self.domain_extent})"
+        origin = f", origin={self.origin}" if any(self.origin) else ""
+        return f"Grid(cells={self.shape}, domain_extent={self.domain_extent}{origin})"
 
     def centres(self, axis: int = -1) -> Tensor:
-        return (torch.arange(self.shape[axis], dtype=torch.float64) + 0.5) * self.spacing[axis]
+        return self.origin[axis] + (torch.arange(self.shape[axis], dtype=torch.float64) + 0.5) * self.spacing[axis]
 
     def wavenumbers(self, nyquist: bool = False) -> Tensor:
         """Angular wavenumbers of the real Fourier modes of the last axis.

@@ -11,6 +11,7 @@ from closure.errors import SetupError
 from closure.loops import Tensors, scan, scan_mean
 from closure.models import Model
 from closure.tensors import Snapshots, State, sample_mean
+from closure.units import Scaling, Units
 
 Teacher = tuple[Snapshots, Tensor]  # the true snapshots, and a rate from 0 to 1
 
@@ -43,10 +44,12 @@ class _Scored:
     advance: _Advance
     weighted: bool
     logarithmic: bool
+    scaling: Scaling | None
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         carry, (prediction,) = self.advance(carry, inputs)
-        error = (prediction - inputs[-1]).square()
+        error = prediction - inputs[-1]
+        error = (self.scaling.standard(error) if self.scaling else error).square()
         error = (sample_mean(error) + torch.finfo(error.dtype).eps ** 2).log() if self.logarithmic else error
         return carry, (inputs[-2] * error if self.weighted else error,)
 
@@ -134,19 +137,21 @@ def rollout_error(
     weights: Tensor | None = None,
     teacher_rate: Tensor | None = None,
     geometric: bool = False,
+    units: Units | None = None,
     checkpoint: bool = False,
     truncate: int | None = None,
 ) -> Tensor:
     """The mean of weights[step] * (rollout - reference)^2, without ever collecting the rollout.
 
-    With `geometric`, the mean over samples and steps is a geometric one, of the means over space.
+    With `geometric`, the mean over samples and steps is a geometric one, of the means over space. With `units`,
+    each field's error is divided by its scale.
     """
     state, steps = warm_up(model, past, time), reference.shape[1]
     times = _times(time, 0, steps, model.dt, state)
     step, inputs = _body_and_inputs(model, times, None if teacher_rate is None else (reference, teacher_rate))
     if weights is not None:
         inputs = (*inputs, weights.view(times.shape[1:]).expand_as(times))
-    body = _Scored(step, weights is not None, geometric)
+    body = _Scored(step, weights is not None, geometric, units.of_changes() if units else None)
     errors: list[Tensor] = []
     for piece in _pieces((*inputs, reference), truncate):
         (state,), error = scan_mean(body, (state.detach() if errors else state,), piece, checkpoint)

@@ -18,7 +18,7 @@ name: custom
 protocol: ???
 seed: 0               # of the weights and batches; data.seed is the data's
 device: auto          # auto, cpu, cuda or cuda:N
-dtype: float32
+dtype: float32        # float32, float64 or auto
 accelerate: auto      # auto, true or false
 figures: true
 forecasts: 4          # test forecasts that are saved to forecasts.h5
@@ -36,11 +36,14 @@ network: {}
 layers: {}
 # For whichever network asks for them, so that a recipe need not know the network.
 scaling: {input_shift: 0.0, input_scale: 1.0, output_scale: 1.0, rate_scale: 1.0, last_layer_gain: 1.0}
+# One number for each field. With no scale, the loss and the scores take the fields as they are.
+units: {shift: null, scale: null, term: null, network: false}
 
 data:
   cache_dir: data
   seed: 0
   fine: {}
+  tolerance: null     # the error in space up to which fine.cells=auto refines
   initial_condition: {}
   solver: {method: "???", step: null, adaptive: false, rtol: 1.0e-9, atol: 1.0e-9, max_steps: 100000}
   dtype: float64
@@ -49,6 +52,7 @@ data:
   shifts: 1           # training trajectories from each fine run, at offsets within a coarse cell
   filter: block_average  # or gaussian, spectral_cutoff, subsample
   filter_width: 1.0   # of the Gaussian, in coarse cells
+  locate: true        # puts the coarse grid's centres where the filter gives its values
   stride: 1           # the model sees every so-manyth snapshot
   train: {trajectories: "???", snapshots: "???"}
   validation: {trajectories: "???", snapshots: "???"}
@@ -109,6 +113,7 @@ training:
   updates: 2000
   epochs: null
   max_updates: null
+  starts: 1
   batch_size: 32
   optimiser: soap
   learning_rate: 1.0e-2

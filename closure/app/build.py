@@ -1,24 +1,27 @@
 """From settings to library objects."""
 
 import inspect
-import math
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
 
+import numpy as np
 import torch
 from torch import nn
 
-from closure.app.settings import Settings, call, instantiate, section, target
-from closure.data.filters import FILTERS, Filter, gaussian
+from closure.app import user_code
+from closure.app.settings import Settings, call, instantiate, one_or_all, section, target
+from closure.data.filters import FILTERS, Filter, filtered_grid, gaussian
 from closure.data.initial_conditions import InitialCondition
 from closure.data.subgrid import COMPRESSIONS
 from closure.equations import ClosedEquation, Equation, InflowOutflow, WithSubgrid
+from closure.equations.standardised import Standardised
 from closure.errors import SetupError, require_choice, require_count, require_positive
 from closure.evaluation import Evaluation
 from closure.gradients import BacksolveAdjoint, ForwardSensitivity, interpolating_adjoint, quadrature_adjoint
 from closure.grid import Grid
 from closure.models import ContinuousModel, DiscreteModel, Model
+from closure.modules import count_numbers, in_precision, initialise_lazy_layers, trainable
 from closure.solvers import (
     ETDRK,
     AdaptiveSolver,
@@ -32,8 +35,11 @@ from closure.solvers import (
 )
 from closure.solvers.external import METHODS
 from closure.solvers.runge_kutta import EXPLICIT_TABLEAUS
+from closure.solvers.standardised import InUnits
 from closure.training import Stage
+from closure.units import Units
 
+GRID_KEYS = ("cells", "domain_extent", "origin")
 SCHEMES: dict[str, Callable[[], Scheme]] = {
     **{name.lower(): partial(RungeKutta, name) for name in EXPLICIT_TABLEAUS},
     **{f"etdrk{order}": partial(ETDRK, order) for order in (1, 2, 3, 4)},
@@ -71,14 +77,16 @@ def dtype(name: object, key: str = "dtype") -> torch.dtype:
 
 
 def grid(spec: Settings, name: str = "pde") -> Grid:
-    return call(name, Grid, {key: spec[key] for key in ("cells", "domain_extent") if key in spec})
+    return call(name, Grid, {key: spec[key] for key in GRID_KEYS if key in spec})
+
+
+def grid_keys(source: Grid) -> Settings:
+    return dict(zip(GRID_KEYS, map(one_or_all, (source.shape, source.domain_extent, source.origin)), strict=True))
 
 
 def physics(spec: Settings, name: str = "pde") -> Equation:
     """The class that the section names: periodic, and with no subgrid variable."""
-    options = {
-        key: value for key, value in spec.items() if key not in ("cells", "domain_extent", "boundary", "subgrid")
-    }
+    options = {key: value for key, value in spec.items() if key not in (*GRID_KEYS, "boundary", "subgrid")}
     result = instantiate(name, options, grid=grid(spec, name))
     if not isinstance(result, Equation):
         raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {spec['_target_']}.")
@@ -90,7 +98,7 @@ def has_inflow(spec: Settings, name: str = "pde") -> bool:
     return spec.get("boundary") == "inflow"
 
 
-def _interior(spec: Settings, name: str = "pde") -> Equation:
+def interior(spec: Settings, name: str = "pde") -> Equation:
     require_choice(f"{name}.subgrid", spec.get("subgrid"), None, *COMPRESSIONS)
     resolved = physics(spec, name)
     if has_inflow(spec, name) and resolved.channels > 1:
@@ -99,8 +107,8 @@ def _interior(spec: Settings, name: str = "pde") -> Equation:
 
 
 def equation(spec: Settings, name: str = "pde") -> Equation:
-    interior = _interior(spec, name)
-    return InflowOutflow(interior) if has_inflow(spec, name) else interior
+    inner = interior(spec, name)
+    return InflowOutflow(inner) if has_inflow(spec, name) else inner
 
 
 def solver(spec: Settings, name: str = "solver") -> Solver:
@@ -134,15 +142,47 @@ def coarsening(settings: Settings) -> Filter:
     return partial(gaussian, width=width) if name == "gaussian" else FILTERS[name]
 
 
+def locate(settings: Settings, fine: Grid) -> None:
+    """Sets the origin of the coarse grid, so that its centres are the points at which the filter gives values."""
+    pde = settings["pde"]
+    require_choice("data.locate", settings["data"]["locate"], True, False)
+    if settings["data"]["locate"]:
+        origin = filtered_grid(fine, grid(pde).shape, coarsening(settings)).origin
+        pde.pop("origin", None)
+        pde |= {"origin": one_or_all(origin)} if any(origin) else {}
+
+
 def snapshot_interval(settings: Settings) -> float:
     require_positive("data.dt", settings["data"]["dt"])
     require_count("data.stride", settings["data"]["stride"])
     return settings["data"]["dt"] * settings["data"]["stride"]
 
 
-def baseline(settings: Settings) -> ContinuousModel:
-    """The same coarse equation and solver with no network."""
-    return ContinuousModel(equation(settings["pde"]), solver(settings["solver"]), snapshot_interval(settings))
+def units(settings: Settings) -> Units | None:
+    spec = settings["units"]
+    require_choice("units.network", spec["network"], True, False)
+    if spec["scale"] is None:
+        return None
+    result = call("units", Units, {key: spec[key] for key in ("shift", "scale", "term")})
+    result.require_fields(equation(settings["pde"]).channels)
+    return result
+
+
+def _network_units(settings: Settings, fields: int) -> Units | None:
+    measured = units(settings)
+    return measured.first(fields) if measured and settings["units"]["network"] else None
+
+
+def _with_tolerances_in(measured: Units | None, wrapped: Solver, spec: Settings) -> Solver:
+    has_tolerances = spec["adaptive"] or spec["method"] in (*METHODS, "kencarp47_newton", "kencarp47_anderson")
+    return InUnits(wrapped, measured) if measured and has_tolerances else wrapped
+
+
+def baseline(settings: Settings, measured: Units | None = None) -> ContinuousModel:
+    """The same coarse equation and solver with no network. `measured` stands in for units that are not settled."""
+    spec = settings["solver"]
+    stepper = _with_tolerances_in(measured or units(settings), solver(spec), spec)
+    return ContinuousModel(equation(settings["pde"]), stepper, snapshot_interval(settings))
 
 
 def model(settings: Settings) -> Model:
@@ -152,20 +192,28 @@ def model(settings: Settings) -> Model:
     require_choice("model.physics", spec["physics"], True, False)
     require_choice("gradient.method", gradient, *GRADIENTS)
     require_count("model.memory", spec["memory"], 0)
-    base, dt, memory = _interior(settings["pde"]), snapshot_interval(settings), spec["memory"]
+    base, dt, memory = interior(settings["pde"]), snapshot_interval(settings), spec["memory"]
     result: Model
     with section("model", spec):
         if spec["kind"] == "continuous":
             if spec["defects"] or spec["latent"]:
                 raise SetupError("defects and model.latent belong to discrete models. Use model=defects or recurrent.")
             size = base.channels + memory
-            closed = ClosedEquation(base, _network(settings, size, size), spec["physics"], memory, spec["decay"])
+            network, network_units = _network(settings, size, size), _network_units(settings, base.channels)
+            closed = ClosedEquation(base, network, spec["physics"], memory, spec["decay"], network_units)
             bounded = InflowOutflow(closed) if has_inflow(settings["pde"]) else closed
             wrapped = GRADIENTS[gradient](solver(settings["solver"]))
+            wrapped = _with_tolerances_in(units(settings), wrapped, settings["solver"])
             result = ContinuousModel(bounded, wrapped, dt, spec["warmup"] if memory else 1)
         else:
             result = _discrete_model(settings, base.channels)
-    return result.to(dtype(settings["dtype"])).eval()
+    return in_precision(result, dtype(settings["dtype"])).eval()
+
+
+def fresh_weights(settings: Settings, number: int) -> dict[str, torch.Tensor]:
+    """Other initial weights, which no run of a nearby seed shares."""
+    seed = int(np.random.SeedSequence([settings["seed"], number]).generate_state(1)[0])
+    return model(settings | {"seed": seed}).state_dict()
 
 
 def _discrete_model(settings: Settings, channels: int) -> DiscreteModel:
@@ -180,37 +228,47 @@ def _discrete_model(settings: Settings, channels: int) -> DiscreteModel:
     direct, memory, defects, latent = spec["kind"] == "direct", spec["memory"], spec["defects"], spec["latent"]
     predictor = baseline(settings) if spec["physics"] and not direct else None
     network = _network(settings, *DiscreteModel.network_channels(channels, memory, defects, latent), latent)
-    warmup = spec["warmup"] if latent else 1
+    warmup, dt = spec["warmup"] if latent else 1, snapshot_interval(settings)
     return DiscreteModel(
-        network, snapshot_interval(settings), channels, predictor, memory, direct, defects, latent, warmup
+        network, dt, channels, predictor, memory, direct, defects, latent, warmup, _network_units(settings, channels)
     )
+
+
+def takes_equation(settings: Settings) -> bool:
+    return "equation" in inspect.signature(target("network", settings["network"])).parameters
 
 
 def _network(settings: Settings, inputs: int, outputs: int, latent: int = 0, place: str = "cpu") -> nn.Module:
     require_count("seed", settings["seed"], 0)
     resolved = physics(settings["pde"])
+    if network_units := _network_units(settings, resolved.channels):
+        resolved = Standardised(resolved, network_units)
     context = {"grid": resolved.grid, "equation": resolved, "inputs": inputs, "outputs": outputs, "latent": latent}
     with torch.random.fork_rng(devices=[]), torch.device(place):
         torch.manual_seed(settings["seed"] % 2**64)
-        return instantiate("network", settings["network"], **context)
-
-
-def network_of(model: Model) -> nn.Module:
-    return next(module for name, module in model.named_modules() if name.endswith("network"))
+        network = instantiate("network", settings["network"], **context)
+        if not isinstance(network, nn.Module):
+            raise SetupError(f"network._target_ must give a torch.nn.Module, not a {type(network).__name__}.")
+        example = torch.zeros(2, inputs, *resolved.grid.shape, dtype=dtype(settings["dtype"]))
+        initialise_lazy_layers(network, lambda: in_precision(network, example.dtype)(example))
+    return network
 
 
 def parameter_count(settings: Settings) -> int:
-    """About the size of the network, found without allocating it."""
-    spec, channels = settings["model"], _interior(settings["pde"]).channels
+    """About the number of trained weights. Those of a built-in network are counted without allocating them."""
+    spec, channels = settings["model"], interior(settings["pde"]).channels
     with section("model", spec):
         inputs, outputs = DiscreteModel.network_channels(channels, spec["memory"], spec["defects"], spec["latent"])
-    network = _network(settings, inputs, inputs if spec["kind"] == "continuous" else outputs, spec["latent"], "meta")
-    return sum(math.prod(parameter.shape) for parameter in network.parameters())
+    outputs = inputs if spec["kind"] == "continuous" else outputs
+    place = "cpu" if user_code.own_sections(settings, ("network",)) else "meta"
+    return count_numbers(trainable(_network(settings, inputs, outputs, spec["latent"], place)))
 
 
 def evaluation(settings: Settings) -> Evaluation:
-    options = {field.name: settings["evaluation"][field.name] for field in fields(Evaluation)}
-    return call("evaluation", Evaluation, options)
+    spec, names = settings["evaluation"], settings["data"]["variable"]
+    options = {field.name: spec[field.name] for field in fields(Evaluation) if field.name in spec}
+    names = names if isinstance(names, list) and len(names) == physics(settings["pde"]).channels else []
+    return call("evaluation", Evaluation, options, units=units(settings), names=tuple(map(str, names)))
 
 
 def stages(settings: Settings) -> list[Stage]:
@@ -219,7 +277,8 @@ def stages(settings: Settings) -> list[Stage]:
     if training["max_updates"] is not None:
         require_count("training.max_updates", training["max_updates"], 0)
     require_choice("training.keep", training["keep"], "best", "last")
-    common = {field.name: (gradient | training)[field.name] for field in fields(Stage)}
+    given = gradient | training | {"units": units(settings)}
+    common = {field.name: given[field.name] for field in fields(Stage)}
     overlays = training["stages"] or {"only": {}}
     if not isinstance(overlays, dict) or not all(isinstance(overlay, dict) for overlay in overlays.values()):
         raise SetupError("training.stages must map each stage's name to the training settings that it changes.")

@@ -12,10 +12,12 @@ from closure.app import build, datasets, diagnostics, tensorboard, user_code
 from closure.app.settings import Settings
 from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
 from closure.models import Model
+from closure.modules import trainable
 from closure.rollout import advance
 from closure.training import PENALTIES, Stage
 from closure.training.update import require_trainable
 from closure.training.validation import forecast_test
+from closure.units import WithNetwork
 
 CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # Rough counts of the arrays of one shape that are alive at once.
@@ -69,6 +71,8 @@ def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) ->
     require_room_for_data(settings)
     build.equation(settings["pde"])
     build.coarsening(settings)
+    if len(datasets.shifts(settings)) > 1 and not datasets.is_uniform(settings):
+        raise SetupError("The equation depends on position, so shifted data would not solve it. Set data.shifts=1.")
     if not datasets.is_file(settings):
         simulation = datasets.simulation(settings)
         start = simulation.initial_condition(simulation.model.equation, np.random.default_rng(0))
@@ -119,7 +123,7 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
         stage.loss(model)
         if stage.mirror:
             _require_mirror_symmetry(settings)
-        require_trainable(stage, list(model.parameters()))
+        require_trainable(stage, trainable(model))
         if stage.penalty:
             PENALTIES[stage.penalty](model)
         _require_window(settings, "train", stage.window(model), stage.snapshots, "training.unroll")
@@ -145,16 +149,13 @@ def _try_network(settings: Settings, model: Model) -> None:
             )
 
     state = model.initial_state(torch.zeros(3, model.observed, *shape, dtype=build.dtype(settings["dtype"])))
-    with build.network_of(model).register_forward_hook(check):
+    with WithNetwork.within(model).network.register_forward_hook(check):
         advance(model, state, 1, torch.zeros(3))
 
 
 def _require_mirror_symmetry(settings: Settings) -> None:
     equation = build.equation(settings["pde"])
-    u = torch.randn(1, equation.channels, *equation.grid.shape, generator=torch.Generator().manual_seed(0)).double()
-    time = u.new_zeros([1] * u.ndim)
-    rate = equation(time, u)
-    if settings["pde"].get("subgrid") or (equation(time, -u.flip(-1)) + rate.flip(-1)).norm() > 1e-8 * rate.norm():
+    if settings["pde"].get("subgrid") or not datasets.has_symmetry(settings, equation, lambda u: -u.flip(-1)):
         raise SetupError("-u(-x) does not solve this equation when u(x) does. Set training.mirror=false.")
 
 

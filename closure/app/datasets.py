@@ -1,6 +1,8 @@
 """The training, validation and test data of a config."""
 
 import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,19 +10,24 @@ import torch
 from torch import Tensor
 
 from closure.acceleration import Accelerator
-from closure.app import build, file_data
+from closure.app import build, file_data, user_code
 from closure.app.identity import plain_name
 from closure.app.progress import progress_bar
 from closure.app.settings import SPLITS, Settings
-from closure.data import Simulation, Trajectories, cached
+from closure.data import Simulation, Trajectories, block_average, cached
 from closure.data.cache import cache_path
+from closure.data.initial_conditions import draw_states
 from closure.data.observation import Observation
 from closure.data.subgrid import block_size, fit_compression
-from closure.equations import InflowOutflow
+from closure.equations import Equation, InflowOutflow
+from closure.equations.probes import is_symmetric, times_between
 from closure.errors import SetupError, require_count
 from closure.models import ContinuousModel
+from closure.tensors import State
+from closure.units import along_fields, deviation
 
 GENERATION_KEYS = ("fine", "solver", "initial_condition", "dtype", "dt", "spin_up", "seed")
+TIMES_PER_SNAPSHOT = 4  # at which a symmetry is tried
 COMPRESSION_TRAJECTORIES = 16  # the first so many training runs fix the few dozen numbers of the compression
 
 
@@ -51,6 +58,37 @@ def shifts(settings: Settings) -> tuple[int, ...]:
     return tuple(index * ratio // count for index in range(count))
 
 
+def has_symmetry(settings: Settings, equation: Equation, transform: Callable[[State], State]) -> bool:
+    """Whether `transform` takes solutions of `equation` to solutions, over the times and sizes of the training data."""
+    data, count = settings["data"], settings["data"]["train"]["snapshots"]
+    if is_file(settings):
+        with file_data.open_file(settings) as file:
+            pairs, (first, last) = file.pairs(data["dt"]), file.time_span(data["dt"])
+            count = len(file.times)
+        states = block_average(pairs.snapshots[:, 0], equation.grid.shape)
+    else:
+        first, last = 0.0, (data["spin_up"] + count) * data["dt"]
+        fine = build.equation(data["fine"], "data.fine")
+        states = torch.from_numpy(draw_states(build.initial_condition(settings), fine, seed(settings, "train"), 2))
+        states = Observation(equation.channels, equation.grid.shape)(states.double())
+    # A smooth state could hide a term, such as one in the gradient of a field that starts uniform.
+    noise = torch.rand(states.shape, generator=torch.Generator().manual_seed(0), dtype=states.dtype)
+    states = states + 0.1 * along_fields(deviation(states), states) * noise
+    return is_symmetric(equation, transform, times_between(first, last, TIMES_PER_SNAPSHOT * count), states)
+
+
+def is_uniform(settings: Settings) -> bool:
+    """Whether the equation is the same at every position of the fine grid."""
+    fine = settings["data"]["fine"]
+    spec = settings["pde"] | fine if is_file(settings) else fine
+    return has_symmetry(settings, build.physics(spec), lambda u: u.roll(1, -1))
+
+
+def observation(settings: Settings, compression: Tensor | None = None) -> Observation:
+    coarse, inflow = build.physics(settings["pde"]), build.has_inflow(settings["pde"])
+    return Observation(coarse.channels, coarse.grid.shape, compression, inflow, build.coarsening(settings))
+
+
 def simulation(settings: Settings, compression: Tensor | None = None) -> Simulation:
     """Without its `compression`, s is observed as 0."""
     data, coarse = settings["data"], build.physics(settings["pde"])
@@ -62,8 +100,7 @@ def simulation(settings: Settings, compression: Tensor | None = None) -> Simulat
             f"The data's domain has length {data['fine']['domain_extent']} and the model's "
             f"{settings['pde']['domain_extent']}. Give data.fine.domain_extent and pde.domain_extent one value."
         )
-    inflow = isinstance(fine, InflowOutflow)
-    if inflow != build.has_inflow(settings["pde"]):
+    if isinstance(fine, InflowOutflow) != build.has_inflow(settings["pde"]):
         raise SetupError(
             "The data and the model have different boundaries. Give data.fine.boundary and pde.boundary one."
         )
@@ -74,7 +111,7 @@ def simulation(settings: Settings, compression: Tensor | None = None) -> Simulat
     initial_condition = build.initial_condition(settings)
     if settings["pde"].get("subgrid") and compression is None:
         compression = torch.zeros(block_size(fine.grid.shape[-1], coarse.grid.shape[-1]))
-    observe = Observation(coarse.channels, coarse.grid.shape, compression, inflow, build.coarsening(settings))
+    observe = observation(settings, compression)
     return Simulation(model, initial_condition, observe, data["spin_up"], build.dtype(data["dtype"], "data.dtype"))
 
 
@@ -87,6 +124,8 @@ def _identity(settings: Settings, split: str) -> tuple[Path, str, Settings]:
     data, coarse = settings["data"], build.physics(settings["pde"])
     key = {name: data[name] for name in (file_data.IMPORT_KEYS if is_file(settings) else GENERATION_KEYS)}
     key |= data[split] | ({"digest": data["digest"]} if data["digest"] else {})
+    if user_code.own_sections(settings, ("data.fine",)):
+        key["checked"] = True  # release 0.1 could freeze parts of a user's equation, so its files are not used
     if data["filter"] != "block_average":
         key["filter"] = [data["filter"], data["filter_width"]]
     key |= {"split": split, "coarse_cells": coarse.grid.shape, "coarse_channels": coarse.channels}
@@ -108,6 +147,15 @@ def _fit_compression(settings: Settings) -> Tensor:
     return fit_compression(fields, build.grid(settings["pde"]).shape[-1], settings["pde"]["subgrid"])
 
 
+def generator(settings: Settings) -> Accelerator:
+    """Data is always worth accelerating, so that under `auto` its rounding does not depend on its size."""
+    return Accelerator(settings["accelerate"] is not False)
+
+
+def generating(accelerator: Accelerator) -> AbstractContextManager[None]:
+    return accelerator.active()
+
+
 def stored(settings: Settings, split: str, accelerator: Accelerator | None = None) -> Trajectories:
     """From the cache, or read or generated into it. Generated test data has no derivative labels."""
     views = shifts(settings) if split == "train" else (0,)
@@ -115,8 +163,8 @@ def stored(settings: Settings, split: str, accelerator: Accelerator | None = Non
         return cached(*_identity(settings, split), lambda: file_data.read(settings, split, views))
 
     def generate() -> Trajectories:
-        # Always by the kernels on the CPU: the data is then the same whoever generates it first.
-        with (accelerator or Accelerator(True)).active():
+        # Always on the CPU: the data is then the same whoever generates it first.
+        with generating(accelerator or generator(settings)):
             compression = None
             if settings["pde"].get("subgrid"):
                 compression = _fit_compression(settings) if split == "train" else stored(settings, "train").compression

@@ -16,6 +16,7 @@ from closure.errors import SetupError, require_choice, require_count
 from closure.evaluation import Evaluation, balance, ensemble, sensitivity, statistics
 from closure.evaluation.metrics import EXTREMES_OVER, mean_estimate
 from closure.models import ContinuousModel, Model
+from closure.modules import trainable
 from closure.networks import predicted_eigenvalues
 from closure.rollout import rollout
 from closure.solvers.base import Solver, Step, Work
@@ -55,8 +56,13 @@ def _spectrum(subject: Subject) -> dict[str, float]:
     return sensitivity.spectrum(subject.model, subject.test.head(SPECTRUM_TRAJECTORIES, SPECTRUM_SNAPSHOTS, every=16))
 
 
+def _lyapunov(subject: Subject) -> dict[str, float]:
+    steps, units = subject.long_run_steps, subject.evaluation.units
+    return mean_estimate(sensitivity.lyapunov_exponents(subject.model, subject.few, steps, units=units))
+
+
 def _input_sensitivity(subject: Subject) -> dict[str, Any]:
-    found = sensitivity.input_sensitivity(subject.model, subject.test, SENSITIVITY_SAMPLES)
+    found = sensitivity.input_sensitivity(subject.model, subject.test, SENSITIVITY_SAMPLES, subject.evaluation.units)
     if "by_channel" in found:
         found["per_channel"] = found["by_channel"].mean(1)
     return {name: mean_estimate(x) if x.ndim == 1 else x.mean(0) for name, x in found.items()}
@@ -74,7 +80,7 @@ class _WithGradient(Solver):
         @torch.enable_grad()
         def step_and_differentiate(t: Tensor, u: Tensor) -> Tensor:
             end = step(t, u.requires_grad_())
-            torch.autograd.grad(end.square().sum(), [u, *equation.parameters()], allow_unused=True)
+            torch.autograd.grad(end.square().sum(), [u, *trainable(equation)], allow_unused=True)
             return end.detach()
 
         return step_and_differentiate
@@ -103,9 +109,9 @@ def _balance(subject: Subject) -> dict[str, Any]:
     return balance.balance(subject.model, subject.test, subject.evaluation, *channels, build.has_inflow(pde))
 
 
-def _long_run(subject: Subject, deviation: float = 0.0) -> dict[str, Any]:
+def _long_run(subject: Subject, deviation: ensemble.Deviation = 0.0) -> dict[str, Any]:
     data = subject.test.head(LONG_RUNS)
-    return statistics.long_run(subject.model, data, subject.long_run_steps, subject.evaluation.channels, deviation)
+    return statistics.long_run(subject.model, data, subject.long_run_steps, subject.evaluation, deviation)
 
 
 def _ensemble(subject: Subject) -> dict[str, Any]:
@@ -133,8 +139,8 @@ def _cost(subject: Subject) -> float:
 
 DIAGNOSTICS: dict[str, Callable[[Subject], Any]] = {
     "spectrum": _spectrum,
-    "lyapunov": lambda s: mean_estimate(sensitivity.lyapunov_exponents(s.model, s.few, s.long_run_steps)),
-    "jacobian_growth": lambda s: sensitivity.jacobian_growth(s.model, s.test, s.steps),
+    "lyapunov": _lyapunov,
+    "jacobian_growth": lambda s: sensitivity.jacobian_growth(s.model, s.test, s.steps, s.evaluation.units),
     "gradients": lambda s: sensitivity.gradients_over_time(s.model, s.test, s.steps),
     "input_sensitivity": _input_sensitivity,
     "latent_spread": lambda s: sensitivity.latent_spread(s.model, s.few, s.steps),

@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -21,6 +22,7 @@ from closure.data.forecasts import write_forecasts
 from closure.errors import SetupError
 from closure.evaluation import Scores
 from closure.models import Model
+from closure.modules import count_numbers, in_precision, weights_of
 from closure.training import Trainer
 from closure.training.loop import Progress
 
@@ -33,7 +35,8 @@ class Experiment:
     def __init__(self, settings: Settings) -> None:
         self.started = time.perf_counter()
         self.will_train = not (settings["weights"] or settings["run"])
-        settings, self.notes = settled(settings, self.will_train)
+        self.generator = datasets.generator(settings)
+        settings, self.notes = settled(settings, self.will_train, self.generator)
         self.data_seconds, self.earlier_seconds = time.perf_counter() - self.started, 0.0
         self.settings = author_weights.without_scaling(settings) if settings["weights"] else settings
         self.model = checks.checked_model(self.settings, self.will_train)
@@ -68,7 +71,7 @@ class Experiment:
                 self._train(folder)
             else:
                 for name in ("best", "last"):
-                    folder.save(name, {"weights": {k: v.cpu() for k, v in self.model.state_dict().items()}})
+                    folder.save(name, {"weights": weights_of(self.model)})
             results = self._evaluate(folder, test)
         metrics = self.metrics("diverged" if self.trainer and self.trainer.progress.diverged else "finished") | results
         folder.write_metrics(metrics)
@@ -82,7 +85,7 @@ class Experiment:
             "name": settings["name"],
             "protocol": settings["protocol"],
             "weights": "published" if settings["weights"] else "trained",
-            "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
+            "parameters": count_numbers(list(self.model.parameters())),
             "updates": progress.updates,
             "skipped_updates": progress.skipped,
             "best_update": progress.best_update,
@@ -91,8 +94,8 @@ class Experiment:
             "published": settings["published"],
             "seconds": {
                 "total": self._elapsed(),
-                "data": self.data_seconds,
-                "compile": self.accelerator.preparation_seconds,
+                "data": self.data_seconds - self.generator.preparation_seconds,
+                "compile": self.accelerator.preparation_seconds + self.generator.preparation_seconds,
                 "training": progress.seconds,
                 "per_update": trainer.seconds_per_update if trainer else None,
             },
@@ -102,10 +105,9 @@ class Experiment:
         return self.earlier_seconds + time.perf_counter() - self.started
 
     def _load(self, split: str) -> Trajectories:
-        started, generator = time.perf_counter(), Accelerator(True)
-        data = datasets.load(self.settings, split, generator).to(self.device, self.dtype)
-        self.accelerator.preparation_seconds += generator.preparation_seconds
-        self.data_seconds += time.perf_counter() - started - generator.preparation_seconds
+        started = time.perf_counter()
+        data = datasets.load(self.settings, split, self.generator).to(self.device, self.dtype)
+        self.data_seconds += time.perf_counter() - started
         return data
 
     def _train(self, folder: RunFolder) -> None:
@@ -120,6 +122,7 @@ class Experiment:
             settings["seed"],
             settings["training"]["max_updates"],
             cuda_graphs=bool(settings["accelerate"]),
+            fresh_weights=partial(build.fresh_weights, settings),
         )
         if (folder.path / "resume.pt").exists():
             saved = folder.load("resume")
@@ -161,7 +164,7 @@ class Experiment:
         with self.accelerator.active(evaluation.steps, len(test)):
             scores: dict[str, Scores] = {"test": evaluation(self.model, test)}
             if self.baseline:
-                scores["baseline"] = evaluation(self.baseline.to(self.device, self.dtype), test)
+                scores["baseline"] = evaluation(in_precision(self.baseline, self.dtype).to(self.device), test)
             else:
                 logger.info("There is no baseline: %s", self.no_baseline_reason)
             prediction, reference = next(evaluation.forecasts(self.model, test.head(1)))
@@ -180,7 +183,7 @@ class Experiment:
             figures.diagnostics(found)
             if self.trainer:
                 figures.loss(self.trainer.progress.history)
-        return {name: result.summary() for name, result in scores.items()}
+        return {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}
 
     def _save_forecasts(self, folder: RunFolder, windows: Trajectories) -> None:
         evaluation = build.evaluation(self.settings)

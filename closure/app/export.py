@@ -14,6 +14,7 @@ from closure.files import replacing
 from closure.loops import NotRecordable, plain_scan, scanning_with
 from closure.models import Model
 from closure.tensors import State, per_sample
+from closure.units import WithNetwork
 
 FORMAT = 1
 DESCRIPTION = "closure.json"
@@ -28,6 +29,15 @@ class _Step(nn.Module):
         return self.model(per_sample(time, state), state)
 
 
+class _Term(nn.Module):
+    def __init__(self, owner: WithNetwork) -> None:
+        super().__init__()
+        self.owner = owner
+
+    def forward(self, inputs: State) -> State:
+        return self.owner.apply_network(inputs)
+
+
 def export(settings: Settings, weights: dict[str, Tensor], path: Path, part: str, batch: int | None) -> None:
     """docs/outputs.md describes the two parts. The program takes any batch size, unless `batch` fixes one."""
     require_choice("part", part, "step", "closure")
@@ -40,13 +50,13 @@ def export(settings: Settings, weights: dict[str, Tensor], path: Path, part: str
     state = model.initial_state(torch.zeros(batch or 2, model.observed, *grid.shape, dtype=dtype))
     module: nn.Module = _Step(model)
     arguments: tuple[Tensor, ...] = (state, state.new_zeros(len(state)))
-    network = build.network_of(model)
+    owner = WithNetwork.within(model)
     inputs: list[tuple[Tensor, ...]] = []
     # Running once also makes the constants that are built on first use, which must not be made while tracing.
-    with network.register_forward_pre_hook(lambda _, given: inputs.append(given)):
+    with owner.network.register_forward_pre_hook(lambda _, given: inputs.append(given)):
         module(*arguments)
     if part == "closure":
-        module, arguments = network, (inputs[0][0].contiguous(),)
+        module, arguments = _Term(owner), (inputs[0][0].contiguous(),)
     sizes = None if batch else [{0: torch.export.Dim("batch")}] * len(arguments)
     try:
         with scanning_with(plain_scan, recording=True):

@@ -14,18 +14,18 @@ from torch import Tensor
 
 from closure.app import build
 from closure.app.progress import progress_bar
-from closure.app.settings import AUTO, SPLITS, Settings, call, target
+from closure.app.settings import AUTO, SPLITS, Settings, call, one_or_all, target
 from closure.data import Trajectories, readers
 from closure.data.readers import DataFile, Reading
 from closure.data.readers.data_file import IGNORE_POINTS, IGNORE_TIMES, require_fits
 from closure.data.readers.formats import opened
 from closure.equations import NoEquation
 from closure.errors import SetupError, require_count, require_positive
+from closure.grid import Grid
 
 READING_KEYS = tuple(field.name for field in fields(Reading))
 IMPORT_KEYS = (*READING_KEYS, "split", "gap", "dt", "dtype")
 DEFAULT_CELLS = 64
-MOST_SHIFTS, SCARCE_NUMBERS = 4, 2**18
 AGREEMENT = 1e-4  # between a stated step or length and the file's
 
 
@@ -62,14 +62,15 @@ def settle_grid(settings: Settings, file: DataFile) -> None:
         "pde.domain_extent", pde.get("domain_extent", AUTO), file.domain_extent, extent, "", IGNORE_POINTS
     )
     if pde.get("cells", AUTO) == AUTO:
-        pde["cells"] = _one_or_all([min(DEFAULT_CELLS, cells) for cells in file.shape])
+        pde["cells"] = one_or_all([min(DEFAULT_CELLS, cells) for cells in file.shape])
     elif not isinstance(pde["cells"], list):
-        pde["cells"] = _one_or_all([pde["cells"]] * len(file.shape))
+        pde["cells"] = one_or_all([pde["cells"]] * len(file.shape))
     if pde.get("channels") == AUTO:
         pde["channels"] = file.channels
     shape = build.grid(pde).shape
     if len(shape) != len(file.shape) or any(ours > theirs for ours, theirs in zip(shape, file.shape, strict=True)):
-        raise SetupError(f"pde.cells is {pde['cells']}, and can be at most the file's {_one_or_all(file.shape)}.")
+        raise SetupError(f"pde.cells is {pde['cells']}, and can be at most the file's {one_or_all(file.shape)}.")
+    build.locate(settings, fine_grid(settings, file))
     require_fits(len(file.trajectories) * len(file.times) * file.channels * math.prod(shape))
     if (channels := build.physics(pde).channels) != file.channels:
         raise SetupError(
@@ -78,24 +79,36 @@ def settle_grid(settings: Settings, file: DataFile) -> None:
         )
 
 
+def fine_grid(settings: Settings, file: DataFile) -> Grid:
+    """The file's points as the centres of cells."""
+    grid = build.grid(settings["pde"] | {"cells": list(file.shape)})
+    if not settings["data"]["locate"]:
+        return grid
+    # Coordinates that were rounded for print should not move a grid that begins at 0.
+    origin = [0.0 if x is None else x - h / 2 for x, h in zip(file.first_point, grid.spacing, strict=True)]
+    origin = [x if abs(x) > AGREEMENT * h else 0.0 for x, h in zip(origin, grid.spacing, strict=True)]
+    return Grid(grid.shape, grid.domain_extent, origin)
+
+
+def file_digest(settings: Settings) -> str:
+    with location(settings).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
 def _agreed(key: str, given: Any, found: Any, fallback: Any, hint: str, ignoring: str) -> Any:
     if given == AUTO:
         if not (found or fallback):
             raise SetupError(f"The file has no coordinates that give {key}, and the equation needs it. Set {key}.")
-        return _one_or_all(found or fallback)
+        return one_or_all(found or fallback)
     values = given if isinstance(given, list) else [given] * len(found or [0])
     for value in values:
         require_positive(key, value)
     if found and not all(math.isclose(a, b, rel_tol=AGREEMENT) for a, b in zip(values, found, strict=False)):
         raise SetupError(
-            f"{key} is {given}, but the file's coordinates give {_one_or_all(found)}. {hint}"
+            f"{key} is {given}, but the file's coordinates give {one_or_all(found)}. {hint}"
             f"Set {key}=auto to take the file's, or overrule them with {ignoring}."
         )
     return given
-
-
-def _one_or_all(values: Any) -> Any:
-    return values[0] if len(values) == 1 else list(values)
 
 
 def parts(settings: Settings, file: DataFile) -> dict[str, tuple[range, range]]:
@@ -117,33 +130,17 @@ def parts(settings: Settings, file: DataFile) -> dict[str, tuple[range, range]]:
     return result
 
 
-def settle_splits(settings: Settings, file: DataFile) -> None:
-    """Fills in the fine grid, the size of each split, and a digest of the file, by which runs and the cache know it."""
+def settle_splits(settings: Settings, file: DataFile, digest: str) -> None:
+    """Fills in the fine grid, the size of each split, and the file's digest, by which runs and the cache know it."""
     data = settings["data"]
-    with location(settings).open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256").hexdigest()[:16]
     if data["digest"] not in (None, digest):  # a stored run, whose sizes are those of another file
         data |= {split: dict.fromkeys(data[split], AUTO) for split in SPLITS}
-    fine = {"cells": _one_or_all(file.shape), "domain_extent": settings["pde"]["domain_extent"]}
+    fine = {"cells": one_or_all(file.shape), "domain_extent": settings["pde"]["domain_extent"]}
     data |= {"path": str(location(settings)), "digest": digest, "fine": fine}
     for split, (trajectories, times) in parts(settings, file).items():
         data[split] = {"trajectories": len(trajectories), "snapshots": len(times)}
-    if data["shifts"] == AUTO:
-        data["shifts"] = _useful_shifts(settings, file)
     if not file.derivative_names:
         settings["training"]["labels"] = "finite_difference"
-
-
-@torch.no_grad()
-def _useful_shifts(settings: Settings, file: DataFile) -> int:
-    """A little data is also filtered at other offsets, if a shifted solution of the equation is a solution."""
-    equation, train = build.physics(settings["pde"]), settings["data"]["train"]
-    u = torch.rand(1, equation.channels, *equation.grid.shape, generator=torch.Generator().manual_seed(0)).double()
-    time = u.new_ones([1] * u.ndim)
-    rate = equation(time, u)
-    is_uniform = (equation(time, u.roll(1, -1)) - rate.roll(1, -1)).norm() <= 1e-8 * rate.norm()
-    is_scarce = train["trajectories"] * train["snapshots"] * u.numel() < SCARCE_NUMBERS
-    return min(MOST_SHIFTS, file.shape[-1] // u.shape[-1]) if is_uniform and is_scarce else 1
 
 
 def read(settings: Settings, split: str, shifts: tuple[int, ...]) -> Trajectories:

@@ -12,6 +12,10 @@ INCIDENTAL_KEYS = (
     *("resume", "device", "trust_code", "code_dir", "data.cache_dir"),
     *("checkpoint_seconds", "figures", "forecasts", "tensorboard"),
 )
+# Their whole effect is on other settings: the origin of the coarse grid, and the cells of the fine one.
+DERIVING_KEYS = ("data.locate", "data.tolerance")
+# With these values a run is the same as one that was stored before the setting existed.
+SWITCHED_OFF = (("units", {"shift": None, "scale": None, "term": None, "network": False}), ("training.starts", 1))
 
 
 def identity(settings: Settings, prefix: str = "") -> Settings:
@@ -19,7 +23,7 @@ def identity(settings: Settings, prefix: str = "") -> Settings:
     return {
         key: identity(value, f"{prefix}{key}.") if isinstance(value, dict) else value
         for key, value in settings.items()
-        if f"{prefix}{key}" not in INCIDENTAL_KEYS
+        if f"{prefix}{key}" not in (*INCIDENTAL_KEYS, *DERIVING_KEYS) and (f"{prefix}{key}", value) not in SWITCHED_OFF
     }
 
 

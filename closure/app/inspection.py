@@ -58,30 +58,33 @@ def usage(settings: Settings, file: DataFile) -> Iterator[str]:
     grid, data = build.grid(settings["pde"]), settings["data"]
     cells, extent = (" x ".join(f"{x:.8g}" for x in values) for values in (grid.shape, grid.domain_extent))
     yield _line("Coarse grid", f"{cells} cells on {extent} by {data['filter']}, with snapshots {data['dt']:.8g} apart")
+    yield _line(
+        "Positions", "the first coarse point is at " + ", ".join(f"{grid.centres(a)[0]:.8g}" for a in grid.axes)
+    )
     for split, (rows, times) in file_data.parts(settings, file).items():
         yield _line(split.capitalize(), f"trajectories {rows[0]} to {rows[-1]}, snapshots {times[0]} to {times[-1]}")
 
 
-def fit(settings: Settings, file: DataFile) -> Iterator[str]:
-    """Refuses data whose residual is above `data.max_residual`."""
+def fit(settings: Settings, file: DataFile, is_accepted: bool = False) -> Iterator[str]:
+    """Refuses data whose residual is above `data.max_residual`, or whose clock is wrong, unless it `is_accepted`."""
     if not file_data.has_equation(settings):
         yield _line("Equation", "none, so the network learns the whole right-hand side. pde= gives one.")
         return
     limit = settings["data"]["max_residual"]
     if limit is not None:
         require_positive("data.max_residual", limit)
-    equation = build.physics(settings["pde"] | {"cells": list(file.shape)})
+    equation = build.physics(settings["pde"] | build.grid_keys(file_data.fine_grid(settings, file)))
     hint = ""
     try:
         found = residual(equation, file.pairs(settings["data"]["dt"]))
         size, text = found.relative, f"residual {found.relative:.2g} of the change between snapshots"
-        if found.at_best_speed < min(found.relative, 1) / 2:
+        if found.has_wrong_clock:
             hint = f" The data changes {found.speed:.3g} times as fast as the equation says."
     except NoStableStep as reason:
         size, text = math.inf, f"no residual can be measured on the file's grid. {str(reason).rstrip('.')}"
-    if limit is not None and not size <= limit:
+    if limit is not None and not is_accepted and (hint or not size <= limit):
         raise SetupError(
             f"The data does not satisfy the equation: {text}.{hint} Check the coefficients and their signs, data.dt, "
             "pde.domain_extent and data.axes. If the network is to learn missing terms, set data.max_residual=null."
         )
-    yield _line("Equation", text)
+    yield _line("Equation", text + ("." + hint if hint else ""))

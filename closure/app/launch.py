@@ -22,6 +22,7 @@ from closure.app.composing import config_folder, read_configs_as_saved, with_quo
 from closure.app.identity import INCIDENTAL_KEYS, plain_name
 from closure.app.interrupts import handling_interrupts
 from closure.app.run_folder import RunFolder
+from closure.app.settings import AUTO, Settings
 from closure.errors import SetupError
 
 SWAPPABLE_GROUPS = ("solver", "gradient")
@@ -97,13 +98,29 @@ def _base_config(given: list[Argument]) -> str:
         raise SetupError(f"resume= continues a run with its own settings, so leave out {', '.join(sorted(extra))}.")
     if "experiment" in values:
         raise SetupError("run= brings its own settings, so leave out +experiment.")
-    settings = RunFolder(str(stored)).settings(values.get("trust_code") is True) | {"trust_code": False}
+    settings: Settings = RunFolder(str(stored)).settings(values.get("trust_code") is True) | {"trust_code": False}
+    if values.get("run") and settings["data"]["path"] is None:
+        _link_reference(settings, set(values))
     groups = [{group: None} for group in SWAPPABLE_GROUPS]
     defaults = ["launch", "_self_", *groups, {"override hydra/job_logging": "stdout"}]
     # Hydra insists on making a folder, so a resumed run gives it one that exists.
     folder = {"hydra": {"run": {"dir": "${resume}"}}} if values.get("resume") else {}
     ConfigStore.instance().store("stored", {"defaults": defaults, **settings, **folder})
     return "stored"
+
+
+def _link_reference(settings: Settings, typed: set[str]) -> None:
+    """Makes the fine simulation of a stored run follow its coarse equation, as it did when the run was composed."""
+    pde, data, fine = settings["pde"], settings["data"], settings["data"]["fine"]
+    stored = dict(fine)
+    # The reference stands for the exact solution, whatever the coarse scheme and grid.
+    shared = [key for key in fine if fine[key] == pde.get(key) and key not in ("_target_", "scheme", "origin")]
+    fine |= {key: f"${{pde.{key}}}" for key in shared}
+    if "cells" not in shared:
+        sizes = f"{stored['cells']},{stored['domain_extent']},${{pde.domain_extent}},${{pde.cells}}"
+        fine["cells"] = f"${{same_spacing:{sizes}}}"
+    if data["tolerance"] and typed & {f"pde.{key}" for key in shared if key not in ("cells", "domain_extent")}:
+        fine["cells"], data["solver"]["step"] = AUTO, AUTO  # another equation may need another grid
 
 
 class Folders(Callback):

@@ -3,12 +3,15 @@
 import copy
 import difflib
 import inspect
+import math
 import pkgutil
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -24,6 +27,27 @@ SPLITS = ("train", "validation", "test")
 OPEN_SECTIONS = ("pde", "network", "data.fine", "data.initial_condition", "training.stages", "layers")
 
 
+def one_or_all(values: Sequence[Any]) -> Any:
+    """As a config gives a number for each axis."""
+    return values[0] if len(values) == 1 else list(values)
+
+
+def _same_spacing(cells: Any, extent: Any, new_extent: Any, coarse_cells: Any, least: int = 1) -> Any:
+    """Fine cells for a domain of another length: as small as before, and a whole number of them in each coarse one."""
+    try:
+        columns = np.broadcast_arrays(*(np.array(x, float, ndmin=1) for x in (cells, extent, new_extent, coarse_cells)))
+        counts = [
+            int(n) if new == old or n * new / old < least else int(coarse * math.ceil(n * new / old / coarse - 1e-9))
+            for n, old, new, coarse in zip(*(column.tolist() for column in columns), strict=True)
+        ]
+    except (ValueError, TypeError, ArithmeticError):  # the grid is refused later, with a better message
+        return cells
+    return one_or_all(counts)
+
+
+OmegaConf.register_new_resolver("same_spacing", _same_spacing, replace=True)
+
+
 def resolve(config: DictConfig) -> Settings:
     """The config as plain values, after checking that every key means something."""
     try:
@@ -34,6 +58,10 @@ def resolve(config: DictConfig) -> Settings:
         raise SetupError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
     assert isinstance(settings, dict)
     _check_keys(settings, _root_defaults(), "")
+    # A network may ask for a scale under another name, and must still get it once that is measured.
+    for key, value in cast(Settings, OmegaConf.to_container(config.network)).items():
+        if settings["network"][key] == AUTO and (asked := re.fullmatch(r"\$\{scaling\.(\w+)}", str(value))):
+            settings["network"][key] = AUTO if asked[1] == key else f"{AUTO} {asked[1]}"
     return settings  # type: ignore[return-value]
 
 
@@ -65,7 +93,8 @@ def completed(stored: Settings) -> Settings:
             return given
         return copy.deepcopy(defaults) | {key: merged(defaults.get(key), value) for key, value in given.items()}
 
-    settings = merged(_root_defaults(), stored)
+    # Release 0.1 took every coarse grid to begin at 0.
+    settings = merged(merged(_root_defaults(), {"data": {"locate": False}}), stored)
     _check_keys(settings, _root_defaults(), "")
     return settings
 

@@ -13,6 +13,8 @@ from rich.text import Text
 
 from closure.app.composing import quoted
 
+MODELS = {"test": "this model", "baseline": "no network"}
+
 
 def describe_protocol(metrics: dict[str, Any]) -> str:
     return f"protocol {metrics['protocol']}" + (", the author's weights" if metrics["weights"] == "published" else "")
@@ -32,26 +34,51 @@ def estimate(metric: str, result: dict[str, Any] | None) -> str:
     value, stderr = (result.get(key) if result else None for key in ("value", "stderr"))
     if value is None or not math.isfinite(value):
         return "-"
+    has_error = stderr is not None and math.isfinite(stderr)
+    if metric != "vpt" and value and not 1e-6 <= value < 1e6:
+        return f"{value:.2e}" + (f" ± {stderr:.1e}" if has_error else "")
     digits = 2 if metric == "vpt" else max(0, 2 - math.floor(math.log10(value or 1)))
-    return f"{value:.{digits}f}" + (f" ± {stderr:.{digits}f}" if stderr is not None and math.isfinite(stderr) else "")
+    return f"{value:.{digits}f}" + (f" ± {stderr:.{digits}f}" if has_error else "")
 
 
 def verdict(metrics: dict[str, Any]) -> str:
-    """Says so if the network has not helped: by VPT where that is measured, and otherwise by RMSE."""
+    """Says so if the network has not helped: by VPT where that is measured, by RMSE otherwise, or in some field."""
     test, baseline = metrics["test"], metrics["baseline"]
     if not baseline:
         return ""
-    name, sign = ("rmse", -1) if estimate("vpt", test["vpt"]) == "-" else ("vpt", 1)
-    ours, theirs = (-math.inf if estimate(name, x[name]) == "-" else sign * x[name]["value"] for x in (test, baseline))
-    return "" if ours > theirs else f"On the test data this model is NOT better than no network, by {name.upper()}."
+
+    def merit(name: str, scores: dict[str, Any]) -> float:
+        return (
+            -math.inf if estimate(name, scores[name]) == "-" else scores[name]["value"] * (1 if name == "vpt" else -1)
+        )
+
+    name = "rmse" if estimate("vpt", test["vpt"]) == "-" else "vpt"
+    if not merit(name, test) > merit(name, baseline):
+        return f"On the test data this model is NOT better than no network, by {name.upper()}."
+    fields = _several_fields(test) if name == "rmse" else {}
+    worse = [x for x, scores in fields.items() if merit(name, scores) < merit(name, baseline["fields"][x])]
+    return f"On the test data this model is NOT better than no network in {', '.join(worse)}." * bool(worse)
+
+
+def _several_fields(scores: dict[str, Any]) -> dict[str, Any]:
+    fields = scores.get("fields", {})
+    return fields if len(fields) > 1 else {}
+
+
+def _field_table(metrics: dict[str, Any]) -> Table:
+    models = {label: metrics[part] for part, label in MODELS.items() if metrics[part]}
+    table = Table("RMSE of each field, in its own units", *models, box=box.SIMPLE_HEAD)
+    for name in metrics["test"]["fields"]:
+        table.add_row(Text(name), *(estimate("rmse", scores["fields"][name]["rmse"]) for scores in models.values()))
+    return table
 
 
 def print_summary(metrics: dict[str, Any], path: Path) -> None:
     test, published = metrics["test"], metrics["published"]
     names = [name for name in ("vpt", "rmse") if name == "rmse" or estimate(name, test[name]) != "-"]
     table = Table("", *(name.upper() for name in names), "diverged", "censored", box=box.SIMPLE_HEAD)
-    for label, result in (("this model", test), ("no network", metrics["baseline"])):
-        if result:
+    for part, label in MODELS.items():
+        if result := metrics[part]:
             counts = (str(result[key]) for key in ("diverged", "censored"))
             table.add_row(label, *(estimate(name, result[name]) for name in names), *counts)
     if published["value"] is not None:
@@ -67,6 +94,10 @@ def print_summary(metrics: dict[str, Any], path: Path) -> None:
         f"over {test['forecasts']} test forecasts:"
     )
     console.print(table, soft_wrap=False)
+    if _several_fields(test):
+        if test.get("relative"):
+            console.print("That RMSE pools the fields, each divided by its standard deviation.")
+        console.print(_field_table(metrics), soft_wrap=False)
     if warning := verdict(metrics):
         console.print(warning)
     if published["value"] is not None:

@@ -1,5 +1,7 @@
 """Using a trained model from Python."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,11 @@ from closure.app.settings import SPLITS, Settings
 from closure.app.settle import settled_data
 from closure.data import Trajectories
 from closure.data.forecasts import write_forecasts
+from closure.data.precision import is_late
+from closure.equations.probes import reads_time
 from closure.errors import SetupError, require_choice, require_count
 from closure.models import Model
+from closure.modules import in_precision
 from closure.rollout import rollout
 
 
@@ -35,7 +40,7 @@ class TrainedModel:
         that of its last snapshot, one number or one per sample. The result has the model's dtype and device.
         """
         require_count("steps", steps, 0)
-        like = next(self.model.parameters())
+        like = next(self.model.parameters()).real
         past = past if isinstance(past, Tensor) else torch.from_numpy(np.array(past, np.float64, order="C"))
         expected = (self.model.observed, *self.grid.shape)
         if past.shape[2:] != expected:
@@ -45,8 +50,15 @@ class TrainedModel:
         if not steps or not len(past):
             return like.new_empty(len(past), steps, *expected)
         times = torch.as_tensor(time, dtype=torch.float64, device=like.device).expand(len(past))
-        with torch.no_grad(), self._accelerator.active(steps, len(past)):
-            return rollout(self.model, past[:, -self.model.warmup :].to(like), steps, times)
+        past = past[:, -self.model.warmup :].to(like.device)
+        dtype = torch.float64 if self._clock_needs_double(past, times + steps * self.dt, times) else like.dtype
+        with torch.no_grad(), _in_precision(self.model, dtype, like.dtype), self._accelerator.active(steps, len(past)):
+            return rollout(self.model, past.to(dtype), steps, times).to(like.dtype)
+
+    def _clock_needs_double(self, past: Tensor, *times: Tensor) -> bool:
+        if not is_late(torch.cat(times), self.dt):
+            return False
+        return reads_time(build.equation(self.settings["pde"]), times[0][:1].cpu(), past[:1, -1].cpu().double())
 
     def save_forecast(self, path: str | Path, past: Any, steps: int, time: Any = 0.0) -> Tensor:
         """`forecast`, also written to an HDF5 file with its times and cell centres."""
@@ -63,6 +75,18 @@ class TrainedModel:
         """The run's "train", "validation" or "test" data on the coarse grid."""
         require_choice("split", split, *SPLITS)
         return datasets.load(settled_data(self.settings)[0], split)
+
+
+@contextmanager
+def _in_precision(model: Model, dtype: torch.dtype, own: torch.dtype) -> Iterator[None]:
+    if dtype == own:
+        yield
+        return
+    try:
+        in_precision(model, dtype)
+        yield
+    finally:
+        in_precision(model, own)
 
 
 def load_weights(model: Model, folder: RunFolder, which: str) -> None:

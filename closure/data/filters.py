@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from closure.errors import SetupError, require_positive
+from closure.grid import Grid
 
 Filter = Callable[[Tensor, Sequence[int]], Tensor]
 
@@ -59,6 +60,15 @@ def subsample(u: Tensor, shape: Sequence[int]) -> Tensor:
             u = torch.fft.ifft(aliased, norm="forward").real
         u = u.movedim(-1, axis)
     return u
+
+
+def filtered_grid(fine: Grid, shape: Sequence[int], coarsen: Filter) -> Grid:
+    """The grid whose centres are the points at which `coarsen` gives its values."""
+    if coarsen is block_average:
+        return Grid(shape, fine.domain_extent, fine.origin)
+    # The others keep the first fine point.
+    sizes = zip(fine.origin, fine.spacing, fine.domain_extent, shape, strict=True)
+    return Grid(shape, fine.domain_extent, [start + (h - extent / cells) / 2 for start, h, extent, cells in sizes])
 
 
 def _axes(u: Tensor, shape: Sequence[int]) -> Iterator[tuple[int, int, int]]:

@@ -8,17 +8,25 @@ from torch import nn
 from closure.equations.base import Equation
 from closure.errors import require_count, require_range
 from closure.tensors import PerSample, State
+from closure.units import Scaling, Units, WithNetwork
 
 
-class ClosedEquation(Equation):
+class ClosedEquation(Equation, WithNetwork):
     """d(u, h)/dt = (f(u), -decay * h) + network(u, h), where h are `hidden` latent channels.
 
     With no latent channels this is the neural closure model; with them, the ANODE of thesis (6.6).
-    `physics=False` leaves f out, which gives a pure neural ODE on the grid of `base`.
+    `physics=False` leaves f out, which gives a pure neural ODE on the grid of `base`. With `units`, the network reads
+    and gives values of size 1.
     """
 
     def __init__(
-        self, base: Equation, network: nn.Module, physics: bool = True, hidden: int = 0, decay: float = 0.0
+        self,
+        base: Equation,
+        network: nn.Module,
+        physics: bool = True,
+        hidden: int = 0,
+        decay: float = 0.0,
+        units: Units | None = None,
     ) -> None:
         require_count("the number of latent channels", hidden, 0)
         require_range("decay", decay)
@@ -28,9 +36,15 @@ class ClosedEquation(Equation):
         self.network = network
         self.observed, self.hidden, self.decay = base.channels, hidden, decay
         self.channels = self.observed + hidden
+        if units:
+            units.require_fields(self.observed)
+            # At this rate the latent channels reach a size of about 1.
+            latent_rate = decay or max(term / scale for term, scale in zip(units.term, units.scale, strict=True))
+            self.network_inputs = units.of_states(hidden)
+            self.network_outputs = Scaling((), [*units.term, *[latent_rate] * hidden])
 
     def learned(self, t: PerSample, u: State) -> State:
-        return self.network(u)
+        return self.apply_network(u)
 
     def physics(self, t: PerSample, u: State) -> State:
         return self._with_decay(self.base, t, u)

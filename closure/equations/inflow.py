@@ -73,7 +73,7 @@ class InflowOutflow(Equation):
 def _reach(equation: Equation) -> int:
     """How many cells away a value is felt, found by letting one NaN spread."""
     (cells,) = equation.grid.shape
-    like: Tensor = next(equation.parameters(), torch.zeros(()))
+    like: Tensor = next(equation.parameters(), torch.zeros((), dtype=torch.float64)).real
     probe = like.new_zeros(1, equation.channels, 2 * cells + 3)
     probe[..., cells + 1] = math.nan
     try:

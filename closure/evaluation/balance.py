@@ -20,19 +20,27 @@ def energies(u: Snapshots, resolved: int, subgrid: int) -> Tensor:
 def balance(
     model: Model, data: Trajectories, evaluation: Evaluation, resolved: int, subgrid: int, driven: bool
 ) -> dict[str, Any]:
-    """Each forecast's largest drift of the mean of u, and of its total energy relative to what is expected.
+    """Each forecast's largest drift of a scored field's mean, and of its total energy relative to what is expected.
 
     The drift is from the forecast's start or, where inflow or forcing make the system `driven`, from the reference.
     """
     prediction, reference = (torch.cat(pieces) for pieces in zip(*evaluation.forecasts(model, data), strict=True))
     starts = data.take(*evaluation.window_starts(data), evaluation.context).snapshots[:, -1:]
-    expected = reference if driven else starts
-    momentum, expected_momentum = (u[:, :, 0].double().flatten(2).mean(2) for u in (prediction, expected))
-    energy, expected_energy = (energies(u, resolved, subgrid).sum(2) for u in (prediction, expected))
+    scored = min(resolved, evaluation.channels or resolved)
+
+    def counted(u: Snapshots) -> Snapshots:
+        """The scored fields, then the subgrid ones, in units in which they can be added."""
+        if evaluation.units and scored > 1:
+            u = evaluation.units.of_changes().standard(u, 2)
+        return torch.cat([u[:, :, :scored], u[:, :, resolved : resolved + subgrid]], 2).double()
+
+    prediction, reference, expected = map(counted, (prediction, reference, reference if driven else starts))
+    momentum, expected_momentum = (u[:, :, :scored].flatten(3).mean(3) for u in (prediction, expected))
+    energy, expected_energy = (energies(u, scored, subgrid).sum(2) for u in (prediction, expected))
     drifts = {
-        "momentum_drift": (momentum - expected_momentum).abs().amax(1),
+        "momentum_drift": (momentum - expected_momentum).abs().amax((1, 2)),
         "energy_drift": (energy - expected_energy).abs().amax(1) / expected_energy.mean(1),
     }
     estimates = {name: mean_estimate(drift.view(len(data), -1).mean(1)) for name, drift in drifts.items()}
     series = {"model": prediction, "reference": reference}
-    return estimates | {"energies": {name: energies(u, resolved, subgrid).mean(0) for name, u in series.items()}}
+    return estimates | {"energies": {name: energies(u, scored, subgrid).mean(0) for name, u in series.items()}}

@@ -9,18 +9,23 @@ from closure.data import Trajectories
 from closure.evaluation.metrics import Evaluation, mean_estimate
 from closure.models import Model
 from closure.rollout import rollout
+from closure.units import along_fields
 
 MEMBERS = 20
+Deviation = float | list[float]  # of all fields, or of each
 
 
-def one_step_deviation(model: Model, data: Trajectories) -> float:
-    """The root mean square of the model's error over one step: the size of the noise that it needs."""
-    return Evaluation(1, model.warmup, window_stride=model.warmup)(model, data).rmse
+def one_step_deviation(model: Model, data: Trajectories) -> Deviation:
+    """The root mean square of each field's error over one step: the size of the noise that the model needs."""
+    scores = Evaluation(1, model.warmup, window_stride=model.warmup)(model, data)
+    deviations = [score["rmse"]["value"] for score in scores.summary()["fields"].values()]
+    return deviations if len(deviations) > 1 else deviations[0]
 
 
-def normal_noise(deviation: float, past: Tensor, steps: int, generator: torch.Generator) -> Tensor:
+def normal_noise(deviation: Deviation, past: Tensor, steps: int, generator: torch.Generator) -> Tensor:
     """For `steps` snapshots after `past`. It is drawn on the CPU, so that every device gets the same."""
-    return deviation * torch.randn(len(past), steps, *past.shape[2:], generator=generator, dtype=past.dtype).to(past)
+    noise = torch.randn(len(past), steps, *past.shape[2:], generator=generator, dtype=past.dtype).to(past)
+    return along_fields(past.new_tensor(deviation), noise, 2) * noise
 
 
 def crps(members: Tensor, truth: Tensor) -> Tensor:
@@ -32,18 +37,22 @@ def crps(members: Tensor, truth: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def ensemble_scores(model: Model, data: Trajectories, evaluation: Evaluation, deviation: float) -> dict[str, Any]:
+def ensemble_scores(model: Model, data: Trajectories, evaluation: Evaluation, deviation: Deviation) -> dict[str, Any]:
     """Means over all leads. A reliable ensemble has a `spread_skill` of 1; without noise the CRPS is `single_crps`."""
     generator, context, rows = torch.Generator().manual_seed(0), evaluation.context, []
     trajectories, starts = evaluation.window_starts(data)
+
+    def scored(u: Tensor) -> Tensor:
+        return evaluation.pooled(evaluation.scored(u))
+
     for indices in zip(trajectories.view(len(data), -1), starts.view(len(data), -1), strict=True):
         batch = data.take(*indices, evaluation.window)
         past, reference = batch.snapshots.split([context, evaluation.steps], 1)
-        time, truth = batch.start_times + (context - 1) * data.dt, evaluation.scored(reference)
-        single = evaluation.scored(rollout(model, past, evaluation.steps, time))
+        time, truth = batch.start_times + (context - 1) * data.dt, scored(reference)
+        single = scored(rollout(model, past, evaluation.steps, time))
         past = torch.cat([past[:, -model.warmup :]] * MEMBERS)
         noise = normal_noise(deviation, past, evaluation.steps, generator)
-        members = evaluation.scored(rollout(model, past, evaluation.steps, time.repeat(MEMBERS), noise=noise))
+        members = scored(rollout(model, past, evaluation.steps, time.repeat(MEMBERS), noise=noise))
         members = members.unflatten(0, (MEMBERS, -1))
         fields = crps(members, truth), (single - truth).abs(), members.var(0), (members.mean(0) - truth).square()
         rows.append(torch.stack([field.transpose(0, 1).flatten(1).mean(1) for field in fields]))

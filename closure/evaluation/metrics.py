@@ -1,8 +1,9 @@
 """The one evaluation: RMSE and valid prediction time of forecasts against reference trajectories."""
 
 import math
+import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from closure.errors import SetupError, require_count, require_positive
 from closure.models import Model
 from closure.rollout import rollout
 from closure.tensors import Snapshots
+from closure.units import Units
 
 # A forecast whose error exceeds the reference's size by this factor has diverged, even if it is still finite.
 DIVERGENCE_FACTOR = 1e3
@@ -38,14 +40,24 @@ class Scores:
     vpt: Tensor | None
     censored: Tensor
     diverged: Tensor
+    fields: dict[str, Tensor] = field(default_factory=dict)  # each one's mean squared error, in its own units
 
     @property
     def rmse(self) -> float:
         """NaN if any forecast diverged: none is ever left out."""
-        return math.nan if self.diverged.any() else math.sqrt(self.squared_error.mean())
+        return self._rmse(self.squared_error.mean(2))["value"]
+
+    def _rmse(self, squared_error: Tensor) -> dict[str, float]:
+        mean_squares = squared_error.mean(1).masked_fill(self.diverged.any(1), math.inf)
+        rmse = math.nan if self.diverged.any() else math.sqrt(mean_squares.mean())
+        return {
+            "value": rmse,
+            "stderr": standard_error(mean_squares) / (2 * rmse) if rmse else 0.0,
+            # Of an even count it is the mean of the middle two, and so not finite if half have diverged.
+            "median": statistics.median(mean_squares.sqrt().tolist()),
+        }
 
     def summary(self) -> dict[str, Any]:
-        mean_squares, rmse = self.squared_error.mean((1, 2)), self.rmse
         vpt = torch.full((1, 1), math.nan) if self.vpt is None else self.vpt
         return {
             "vpt": {
@@ -54,11 +66,8 @@ class Scores:
                 "min": float(vpt[:EXTREMES_OVER].min()),
                 "max": float(vpt[:EXTREMES_OVER].max()),
             },
-            "rmse": {
-                "value": rmse,
-                "stderr": standard_error(mean_squares) / (2 * rmse) if rmse else 0.0,
-                "median": float(mean_squares.masked_fill(self.diverged.any(1), math.inf).median().sqrt()),
-            },
+            "rmse": self._rmse(self.squared_error.mean(2)),
+            "fields": {name: {"rmse": self._rmse(errors)} for name, errors in self.fields.items()},
             "diverged": int(self.diverged.sum()),
             "censored": int(self.censored.sum()),
             "forecasts": self.diverged.numel(),
@@ -87,7 +96,9 @@ class Evaluation:
     """Forecasts of `steps` snapshots after `context` given ones, from a window every `window_stride` snapshots.
 
     VPT is in units of `lyapunov_time`, and is left out without one. A censored forecast scores its length.
-    Scores read the first `channels`, if given, averaged to `cells` along the last axis, if given.
+    Scores read the first `channels`, if given, averaged to `cells` along the last axis, if given. With `units`, the
+    size of the reference is taken about each field's shift, and several fields are each divided by their scale before
+    they are pooled. `names` label the scores of single fields.
     """
 
     steps: int
@@ -97,6 +108,8 @@ class Evaluation:
     threshold: float = 0.4
     channels: int | None = None
     cells: int | None = None
+    units: Units | None = None
+    names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_count("steps", self.steps)
@@ -115,13 +128,29 @@ class Evaluation:
     def window_starts(self, data: Trajectories) -> tuple[Tensor, Tensor]:
         return data.window_starts(self.window, self.window_stride or data.length)
 
+    def field_name(self, index: int) -> str:
+        return self.names[index] if index < len(self.names) else f"field_{index}"
+
     def scored(self, u: Snapshots) -> Snapshots:
+        """The fields and cells that count, in their own units."""
         if self.cells and self.cells > u.shape[-1]:
             raise SetupError(
                 f"Scores cannot use {self.cells} cells of a grid of {u.shape[-1]}. Lower evaluation.cells."
             )
         u = u[:, :, : self.channels]
         return block_average(u, (self.cells,)) if self.cells else u
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether pooled scores are in deviations of each field. Those of a single field keep its units."""
+        return self.units is not None and len(self.units.first(self.channels).scale) > 1
+
+    def pooled(self, scored: Snapshots) -> Snapshots:
+        """Scored fields in the units in which they are pooled."""
+        if not self.units:
+            return scored
+        units = self.units.first(self.channels)
+        return (units if self.is_relative else replace(units, scale=[1.0])).of_states().standard(scored, 2)
 
     def forecasts(self, model: Model, data: Trajectories) -> Iterator[tuple[Snapshots, Snapshots]]:
         """(prediction, reference) for every window, a batch at a time."""
@@ -138,15 +167,18 @@ class Evaluation:
             yield prediction, reference
 
     def __call__(self, model: Model, data: Trajectories) -> Scores:
-        pieces = [
-            torch.stack([self.scored(x).square().flatten(2).mean(2) for x in (prediction - reference, reference)])
-            for prediction, reference in self.forecasts(model, data)
-        ]
-        errors, sizes = torch.cat(pieces, 1).to("cpu", torch.float64)
+        pieces, by_field = [], []
+        for forecast in self.forecasts(model, data):
+            prediction, reference = (self.scored(u).double() for u in forecast)
+            by_field.append((prediction - reference).square().flatten(3).mean((1, 3)))
+            prediction, reference = self.pooled(prediction), self.pooled(reference)
+            pieces.append(torch.stack([u.square().flatten(2).mean(2) for u in (prediction - reference, reference)]))
+        errors, sizes = torch.cat(pieces, 1).cpu()
+        fields = {self.field_name(i): x.reshape(len(data), -1) for i, x in enumerate(torch.cat(by_field).cpu().T)}
         diverged = ~(errors <= DIVERGENCE_FACTOR**2 * sizes.mean(1, keepdim=True)).all(1).view(len(data), -1)
         valid = valid_steps(errors, sizes, self.threshold).view(len(data), -1)
         errors = errors.view(len(data), -1, self.steps)
         if self.lyapunov_time is None:
-            return Scores(errors, None, torch.zeros_like(diverged), diverged)
+            return Scores(errors, None, torch.zeros_like(diverged), diverged, fields)
         vpt = valid.clamp(max=self.steps).double() * data.dt / self.lyapunov_time
-        return Scores(errors, vpt, valid > self.steps, diverged)
+        return Scores(errors, vpt, valid > self.steps, diverged, fields)

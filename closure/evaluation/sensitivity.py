@@ -9,10 +9,12 @@ from torch import Tensor
 from closure.data import Trajectories
 from closure.errors import SetupError
 from closure.models import ContinuousModel, Model
+from closure.modules import as_real, trainable
 from closure.networks import predicted_eigenvalues
 from closure.rollout import advance, rollout, warm_up
 from closure.solvers.nonlinear import jacobian
 from closure.tensors import State, per_sample
+from closure.units import Scaling, Units
 
 
 def _start(model: Model, data: Trajectories) -> tuple[State, Tensor]:
@@ -24,6 +26,13 @@ def _start(model: Model, data: Trajectories) -> tuple[State, Tensor]:
 
 def _noise(like: Tensor, seed: int = 0) -> Tensor:
     return torch.randn(like.shape, generator=torch.Generator().manual_seed(seed)).to(like)
+
+
+def _changes(model: Model, units: Units | None) -> Scaling:
+    """Changes of the state in deviations of each field, if there are `units`."""
+    if units is None:
+        return Scaling((), ())
+    return Scaling((), [*units.scale, *model.hidden_scales(units)])
 
 
 def _rms(u: Tensor) -> Tensor:
@@ -52,35 +61,40 @@ def spectrum(model: Model, data: Trajectories) -> dict[str, float]:
 
 
 @torch.no_grad()
-def lyapunov_exponents(model: Model, data: Trajectories, steps: int, every: int = 8) -> Tensor:
+def lyapunov_exponents(
+    model: Model, data: Trajectories, steps: int, every: int = 8, units: Units | None = None
+) -> Tensor:
     """The largest exponent along each trajectory, from a neighbour that is pulled back `every` steps.
 
     The first fifth of the time, while the separation turns towards the fastest direction, is not counted.
     """
     state, time = _start(model, data)
-    distance = math.sqrt(torch.finfo(state.dtype).eps) * _rms(state)
+    changes = _changes(model, units)
+    # Midway between the rounding of the state and its deviation, which a large mean sets apart.
+    size = _rms(changes.standard(state))
+    distance = math.sqrt(torch.finfo(state.dtype).eps) * (size.sqrt() if units else size)
     separation, growth = _noise(state), []
     for start in range(0, steps, every):
-        neighbour = state + separation * per_sample(distance / _rms(separation), state)
+        neighbour = state + changes.physical(separation * per_sample(distance / _rms(separation), state))
         pair, _ = advance(model, torch.cat([state, neighbour]), every, (time + start * model.dt).repeat(2))
         state, neighbour = pair.chunk(2)
-        separation = neighbour - state
+        separation = changes.standard(neighbour - state)
         growth.append((_rms(separation) / distance).log())
     return torch.stack(growth[len(growth) // 5 :]).mean(0) / (every * model.dt)
 
 
 @torch.enable_grad()
-def jacobian_growth(model: Model, data: Trajectories, steps: int) -> Tensor:
+def jacobian_growth(model: Model, data: Trajectories, steps: int, units: Units | None = None) -> Tensor:
     """Thesis Figure 5.3: the operator norm of d state(t) / d state(0) on the first trajectory, per step."""
     state, time = _start(model, data.head(1))
-    size = state.numel()
+    size, changes = state.numel(), _changes(model, units)
     directions = torch.eye(size, dtype=state.dtype, device=state.device).view(size, *state.shape[1:])
     product, norms = directions.flatten(1).double(), []
     for step in range(steps):
         copies = state.expand_as(directions).clone().requires_grad_()
         following, _ = advance(model, copies, 1, (time + step * model.dt).expand(size))
-        (rows,) = torch.autograd.grad(following, copies, directions)
-        product, state = rows.flatten(1).double() @ product, following[:1].detach()
+        (rows,) = torch.autograd.grad(changes.standard(following), copies, directions)
+        product, state = changes.physical(rows).flatten(1).double() @ product, following[:1].detach()
         norms.append(torch.linalg.matrix_norm(product, 2) if product.isfinite().all() else product.sum())
     return torch.stack(norms)
 
@@ -95,13 +109,14 @@ def gradients_over_time(model: Model, data: Trajectories, steps: int) -> dict[st
     data = data.head(1, model.warmup + steps)
     past, reference = data.snapshots.split([model.warmup, steps], 1)
     state, time = _start(model, data)
-    parameters = list(model.parameters())
+    parameters = trainable(model)
+    differentiate = partial(torch.autograd.grad, retain_graph=True, materialize_grads=True)
 
     def flat(gradients: tuple[Tensor, ...]) -> Tensor:
-        return torch.cat([gradient.flatten() for gradient in gradients])
+        return torch.cat([as_real(gradient).flatten() for gradient in gradients])
 
     errors = (rollout(model, past, steps, time) - reference).square().flatten(2).mean(2)[0]
-    parts = torch.stack([flat(torch.autograd.grad(error, parameters, retain_graph=True)) for error in errors])
+    parts = torch.stack([flat(differentiate(error, parameters)) for error in errors])
     intervals = []
     for step in range(steps):
         start = state.detach().requires_grad_()
@@ -109,7 +124,7 @@ def gradients_over_time(model: Model, data: Trajectories, steps: int) -> dict[st
         intervals.append((start, state, (prediction[:, 0] - reference[:, step]).square().mean()))
     y, z, norms = torch.zeros_like(state), torch.zeros_like(parts[0]), []
     for start, end, error in reversed(intervals):
-        y, *contribution = torch.autograd.grad((end * y).sum() + error, [start, *parameters])
+        y, *contribution = differentiate((end * y).sum() + error, [start, *parameters])
         z = z + flat(tuple(contribution))
         norms.append(torch.stack([y.norm(), z.norm()]))
     adjoint_state, adjoint_parameters = torch.stack(norms[::-1]).T
@@ -122,7 +137,9 @@ def gradients_over_time(model: Model, data: Trajectories, steps: int) -> dict[st
 
 
 @torch.no_grad()
-def input_sensitivity(model: Model, data: Trajectories, samples: int = 10_000) -> dict[str, Tensor]:
+def input_sensitivity(
+    model: Model, data: Trajectories, samples: int = 10_000, units: Units | None = None
+) -> dict[str, Tensor]:
     """Thesis Algorithm 7: rms(change of the next snapshot) / rms(a small change of one input), per sample.
 
     `observed` perturbs the present snapshot, `hidden` all hidden channels at once, and `by_channel` each hidden
@@ -133,11 +150,12 @@ def input_sensitivity(model: Model, data: Trajectories, samples: int = 10_000) -
     state, time = _start(model, data.take(trajectories[chosen], starts[chosen], model.warmup))
     unperturbed = advance(model, state, 1, time)[1]
     noise = torch.finfo(state.dtype).eps ** (1 / 3) * _noise(state)
+    physical_noise, errors = _changes(model, units).physical(noise), units.of_changes() if units else Scaling((), ())
 
     def sensitivity(channels: slice) -> Tensor:
         perturbed = state.clone()
-        perturbed[:, channels] += noise[:, channels]
-        return _rms(advance(model, perturbed, 1, time)[1] - unperturbed) / _rms(noise[:, channels])
+        perturbed[:, channels] += physical_noise[:, channels]
+        return _rms(errors.standard(advance(model, perturbed, 1, time)[1] - unperturbed, 2)) / _rms(noise[:, channels])
 
     result = {"observed": sensitivity(slice(model.observed))}
     if model.hidden:

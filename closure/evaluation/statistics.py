@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from closure.data import Trajectories
-from closure.evaluation.ensemble import normal_noise
-from closure.evaluation.metrics import DIVERGENCE_FACTOR
+from closure.evaluation.ensemble import Deviation, normal_noise
+from closure.evaluation.metrics import DIVERGENCE_FACTOR, Evaluation
 from closure.models import Model
 from closure.rollout import rollout
 from closure.tensors import Snapshots
@@ -30,16 +30,18 @@ def _distribution(u: Snapshots, low: float, high: float) -> Tensor:
 
 @torch.no_grad()
 def long_run(
-    model: Model, data: Trajectories, steps: int, channels: int | None = None, deviation: float = 0.0
+    model: Model, data: Trajectories, steps: int, evaluation: Evaluation | None = None, deviation: Deviation = 0.0
 ) -> dict[str, Any]:
     """Spectrum, distribution and drift of a free run from the start of each trajectory, beside the data's.
 
-    Noise of this `deviation` is added after each step. The figures of the model are NaN if any run diverged.
+    They are of the fields that `evaluation` scores, in the units in which it pools them. Noise of this `deviation` is
+    added after each step. The figures of the model are NaN if any run diverged.
     """
     reference, past = data.snapshots, data.snapshots[:, : model.warmup]
     noise = normal_noise(deviation, past, steps, torch.Generator().manual_seed(0)) if deviation else None
     run = rollout(model, past, steps, data.start_times + (model.warmup - 1) * data.dt, noise=noise)
-    run, reference, past = (u[:, :, :channels] for u in (run, reference, past))
+    if evaluation:
+        run, reference, past = (evaluation.pooled(evaluation.scored(u)) for u in (run, reference, past))
     peaks = run.flatten(1).abs().amax(1)
     diverged = int((~(peaks <= DIVERGENCE_FACTOR * reference.abs().max())).sum())
     spoilt = torch.nan if diverged else 1.0

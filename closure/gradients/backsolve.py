@@ -10,6 +10,7 @@ from torch import Tensor
 from closure.equations import Equation
 from closure.errors import SetupError
 from closure.loops import forbid_recording
+from closure.modules import trainable
 from closure.solvers import Solver, Step, TorchdiffeqSolver, Work
 from closure.tensors import PerSample, State
 
@@ -36,12 +37,13 @@ class BacksolveAdjoint(Solver):
                 "The backsolve adjoint is torchdiffeq's and needs one of its solvers. "
                 "Add solver=dopri5, or use gradient=interpolating_adjoint."
             )
+        if any(parameter.is_complex() for parameter in trainable(equation)):
+            raise SetupError("The backsolve adjoint cannot train complex weights. Use gradient=interpolating_adjoint.")
         step = replace(self.solver, backsolve=True).bind(equation, dt, work)
 
         def advance(t: PerSample, u: State) -> State:
             forbid_recording()
-            parameters = [parameter for parameter in equation.parameters() if parameter.requires_grad]
-            return _Guarded.apply(step, t, u, *parameters) if torch.is_grad_enabled() else step(t, u)
+            return _Guarded.apply(step, t, u, *trainable(equation)) if torch.is_grad_enabled() else step(t, u)
 
         return advance
 

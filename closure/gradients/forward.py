@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from closure.equations import Equation
 from closure.errors import SetupError
 from closure.loops import forbid_recording, plain_scan, scanning_with
+from closure.modules import as_real, trainable
 from closure.solvers import SchemeSolver, Solver, Step, Work
 from closure.tensors import PerSample, State
 
@@ -31,7 +32,7 @@ class ForwardSensitivity(Solver):
             if not torch.is_grad_enabled():
                 return interval(t, u)
             forbid_recording()
-            return _Sensitivities.apply(interval, t, u, *interval.parameters())
+            return _Sensitivities.apply(interval, t, u, *map(as_real, trainable(interval)))
 
         return advance
 
@@ -48,10 +49,14 @@ class _Interval(nn.Module):
 class _Sensitivities(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, interval: _Interval, t: PerSample, u: State, *parameters: Tensor) -> State:
-        names = [name for name, _ in interval.named_parameters()]
+        trained = {name: value for name, value in interval.named_parameters() if value.requires_grad}
 
         def end_state(shift: Tensor, *values: Tensor) -> tuple[State, State]:
-            end = torch.func.functional_call(interval, dict(zip(names, values, strict=True)), (t, u + shift))
+            weights = {
+                name: torch.view_as_complex(value) if original.is_complex() else value
+                for (name, original), value in zip(trained.items(), values, strict=True)
+            }
+            end = torch.func.functional_call(interval, weights, (t, u + shift))
             return end, end
 
         u = u.detach()

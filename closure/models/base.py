@@ -5,6 +5,7 @@ from torch import nn
 
 from closure.errors import require_count, require_positive
 from closure.tensors import State
+from closure.units import Units
 
 
 class Model(nn.Module):
@@ -19,6 +20,10 @@ class Model(nn.Module):
         require_count("warmup", warmup)
         super().__init__()
         self.dt, self.observed, self.hidden, self.warmup = dt, observed, hidden, warmup
+
+    def hidden_scales(self, units: Units) -> list[float]:
+        """The size of each hidden channel, for observed ones in these units."""
+        return [1.0] * self.hidden
 
     def initial_state(self, snapshot: State) -> State:
         if not self.hidden:

@@ -6,14 +6,16 @@ from torch import nn
 from closure.errors import SetupError, require_choice, require_count
 from closure.models.base import Model
 from closure.tensors import PerSample, State
+from closure.units import Scaling, Units, WithNetwork
 
 
-class DiscreteModel(Model):
+class DiscreteModel(Model, WithNetwork):
     """u+ = predictor(u) + dt * network(history), where the history is `memory` + 1 states, oldest first.
 
     No predictor means u itself. With `direct`, u+ = network(history). With `defects`, the network also reads what the
     predictor missed on each of the last `memory` steps, (u - predictor(u before)) / dt. With `latent` channels, it
     reads those last, and gives their next values after its output; `warmup` snapshots initialise them.
+    With `units`, the network reads and gives values of size 1.
     """
 
     def __init__(
@@ -27,13 +29,26 @@ class DiscreteModel(Model):
         defects: bool = False,
         latent: int = 0,
         warmup: int = 1,
+        units: Units | None = None,
     ) -> None:
         inputs, _ = self.network_channels(channels, memory, defects, latent)
         if defects and (direct or not memory):
             raise SetupError("defects are those of a predictor on past steps. Use model=defects with model.memory=N.")
         super().__init__(dt, channels, inputs - channels, warmup=max(memory + 1, warmup))
-        self.network, self.predictor, self.direct = network, predictor, direct
-        self.remembered, self.defects, self.latent = channels * memory, defects, latent
+        self.network, self.predictor, self.direct, self.defects = network, predictor, direct, defects
+        # The present state, past states, older defects, the last prediction, and latent channels.
+        self._parts = [channels, channels * memory, channels * (memory - 1) * defects, channels * defects, latent]
+        units = units or Units([0.0] * channels, [1.0] * channels, [1.0] * channels)
+        units.require_fields(channels)
+        # States are remembered less their shift, so that hidden channels which start at 0 hold a typical state.
+        self._centring, self._past_centring = Scaling(units.shift, ()), Scaling([*units.shift] * memory, ())
+        zeros, ones, rates = [0.0] * channels, [1.0] * latent, memory * defects
+        self.network_inputs = Scaling(
+            [*units.shift] * (memory + 1) + zeros * rates + [0.0] * latent,
+            [*units.scale] * (memory + 1) + [*units.term] * rates + ones,
+        )
+        shift, scale = (units.shift, units.scale) if direct else (zeros, units.term)
+        self.network_outputs = Scaling([*shift, *[0.0] * latent], [*scale, *ones])
 
     @staticmethod
     def network_channels(channels: int, memory: int, defects: bool, latent: int) -> tuple[int, int]:
@@ -43,20 +58,21 @@ class DiscreteModel(Model):
         require_choice("defects", defects, True, False)
         return channels * (1 + memory * (1 + defects)) + latent, channels + latent
 
+    def hidden_scales(self, units: Units) -> list[float]:
+        kinds = (units.scale, units.term, units.scale, [1.0])
+        return [x for kind, size in zip(kinds, self._parts[1:], strict=True) for x in [*kind] * (size // len(kind))]
+
     def forward(self, t: PerSample, state: State) -> State:
-        observed, remembered = self.observed, self.remembered
-        u = state[:, :observed]
-        inputs = [torch.cat([state[:, observed : observed + remembered], u], 1) if remembered else u]
-        if self.defects:
-            # The newest slot holds the prediction, as u may be replaced by data before its defect is taken.
-            older, predicted = (
-                state[:, observed + remembered : 2 * remembered],
-                state[:, 2 * remembered :][:, :observed],
-            )
-            newest = (u - predicted) / self.dt
-            inputs.append(torch.cat([older, newest], 1) if remembered > observed else newest)
-        output = self.network(torch.cat([*inputs, *[state[:, -self.latent :]] * bool(self.latent)], 1))
+        u, past, older, predicted, latent = state.split(self._parts, 1)
+        observed, centred = self.observed, self._centring.standard(u)
+        # The state holds the prediction, as u may be replaced by data before its defect is taken.
+        defects = _joined(older, (centred - predicted) / self.dt) if self.defects else older
+        output = self.apply_network(_joined(self._past_centring.physical(past), u, defects, latent))
         prediction = self.predictor(t, u) if self.predictor else u
         following = output[:, :observed] if self.direct else prediction + self.dt * output[:, :observed]
-        kept = [queue[:, observed:] for queue in inputs] + [prediction] * self.defects + [output[:, observed:]]
-        return torch.cat([following, *(part for part in kept if part.shape[1])], 1)
+        kept = [_joined(past, centred)[:, observed:], defects[:, observed:]]
+        return _joined(following, *kept, *[self._centring.standard(prediction)] * self.defects, output[:, observed:])
+
+
+def _joined(*parts: State) -> State:
+    return torch.cat([part for part in parts if part.shape[1]], 1)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from closure.errors import SetupError
 from closure.networks.convolutional import ConvNet
+from closure.units import WithNetwork
 
 
 def predicted_eigenvalues(model: nn.Module) -> Tensor:
@@ -20,4 +21,7 @@ def predicted_eigenvalues(model: nn.Module) -> Tensor:
         )
     impulse = next(network.parameters()).new_zeros(1, 1, *network.grid.shape)
     impulse.view(-1)[:1].fill_(1)
-    return torch.fft.fftn(network.weights_only(impulse)).flatten()
+    response = network.weights_only(impulse)
+    for owner in (module for module in model.modules() if isinstance(module, WithNetwork)):
+        response = response * (owner.network_outputs.scale[0] / owner.network_inputs.scale[0])
+    return torch.fft.fftn(response).flatten()

@@ -3,25 +3,33 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-Z_95 = NormalDist().inv_cdf(0.975)
+
+def student_95(count: int) -> float:
+    """How many standard errors reach to the end of a 95% interval, for the mean of `count` values."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(count - 1, 0.975))
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`stderr` covers the choice of test trajectories and, if there is a `spread` over seeds, of those too."""
+    """`stderr` covers the choice of test trajectories and, if there is a `spread` over seeds, of those too.
+
+    The 95% interval reaches `factor` standard errors to each side.
+    """
 
     value: float
     stderr: float = math.nan
     spread: float = math.nan
+    factor: float = 1.96
 
     @property
     def interval(self) -> tuple[float, float]:
-        return self.value - Z_95 * self.stderr, self.value + Z_95 * self.stderr
+        return self.value - self.factor * self.stderr, self.value + self.factor * self.stderr
 
     def text(self, digits: int) -> str:
         if not math.isfinite(self.value):
@@ -32,13 +40,19 @@ class Estimate:
         return text + (f", sd {self.spread:.{places}f}" if self.spread > 0 else "")
 
 
-def over_seeds(values: Sequence[float], stderrs: Sequence[float]) -> Estimate:
-    """Seeds share the test trajectories, so that part of the error does not shrink with their number."""
+def over_seeds(values: Sequence[float], stderrs: Sequence[float], trajectories: int) -> Estimate:
+    """Seeds share the test trajectories, so that part of the error does not shrink with their number.
+
+    Each part gets Student's factor for its own count, which covers at least 95% (Banerjee's interval).
+    """
     stderr = float(np.mean(stderrs))
     if len(values) == 1:
-        return Estimate(values[0], stderr)
+        return Estimate(values[0], stderr, factor=student_95(trajectories))
     spread = float(np.std(values, ddof=1))
-    return Estimate(float(np.mean(values)), math.hypot(np.nan_to_num(stderr), spread / len(values) ** 0.5), spread)
+    parts = np.array([np.nan_to_num(stderr), spread / len(values) ** 0.5])
+    reach = parts * np.nan_to_num([student_95(trajectories), student_95(len(values))])
+    stderr = math.hypot(*parts)
+    return Estimate(float(np.mean(values)), stderr, spread, math.hypot(*reach) / stderr if stderr else 0.0)
 
 
 def judge(ours: float, published: float, allowance: float, better: str | None) -> str:
@@ -68,7 +82,7 @@ def paired_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
     differences = first - second
     count = differences.shape[1]
     stderr = differences.mean(0).std(ddof=1) / math.sqrt(count) if count > 1 else math.nan
-    return over_seeds(differences.mean(1).tolist(), [stderr])
+    return over_seeds(differences.mean(1).tolist(), [stderr], count)
 
 
 def verdict(difference: Estimate, metric: str, margin: float | None) -> str:

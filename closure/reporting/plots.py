@@ -36,26 +36,32 @@ def literal(text: object) -> str:
 def log_plot(axis: Axes, x: Any, y: Any, **style: Any) -> Any:
     """Values that a logarithmic axis cannot show, such as those of a blow-up, become gaps."""
     values = np.array(y, float)
-    values[~((values > 0) & (values < 1e30))] = np.nan
+    values[~((values > 0) & (values < 1e100))] = np.nan
     if np.isfinite(values).any():
         axis.set_yscale("log")
     axis.grid(alpha=0.3)
     return axis.plot(x, values, **style)
 
 
-def space_time(axis: Axes, title: str, field: Any, extent: tuple[float, ...], limit: float = np.inf) -> None:
-    """`field` is (time, space). Colours reach its largest size or `limit`; what is not finite is grey."""
-    values = np.asarray(field).T
-    bound = float(min(limit, np.abs(values[np.isfinite(values)]).max(initial=1e-30)))
-    style: dict[str, Any] = {"aspect": "auto", "origin": "lower", "extent": extent, "vmin": -bound, "vmax": bound}
-    axis.figure.colorbar(axis.imshow(np.clip(values, -bound, bound), "RdBu_r", **style), pad=0.01)
+def space_time(
+    axis: Axes, title: str, field: Any, extent: tuple[float, ...], limit: float = np.inf, centre: float = 0.0
+) -> None:
+    """`field` is (time, space). Colours reach its largest distance from `centre`, or `limit`. NaN is grey."""
+    values = np.asarray(field, float).T
+    bound = float(min(limit or np.inf, np.abs(values[np.isfinite(values)] - centre).max(initial=0))) or 1.0
+    low, high = centre - bound, centre + bound
+    style: dict[str, Any] = {"aspect": "auto", "origin": "lower", "extent": extent, "vmin": low, "vmax": high}
+    axis.figure.colorbar(axis.imshow(np.clip(values, low, high), "RdBu_r", **style), pad=0.01)
     axis.set(title=title, ylabel="x", facecolor="0.6")
 
 
 def draw_energies(axes: Any, times: Any, lines: dict[str, Any], time_label: str = "time") -> None:
-    """Each line is (time, 2): resolved and subgrid energy. The scale follows the "reference", not a blow-up."""
+    """Each line is (time, 2): resolved and subgrid energy. The scale follows the "reference", not a blow-up.
+
+    A single axis shows the resolved energy alone.
+    """
     parts = {"resolved": [1, 0], "subgrid": [0, 1], "total": [1, 1]}
-    for axis, (title, weights) in zip(axes, parts.items(), strict=True):
+    for axis, (title, weights) in zip(axes, parts.items(), strict=False):
         for label, energies in lines.items():
             style = {"color": "black", "linestyle": "--", "zorder": 3} if label == "reference" else {}
             axis.plot(times, np.clip(np.asarray(energies) @ weights, 0, 1e30), label=literal(label), **style)

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from closure.evaluation import Evaluation, Scores
 from closure.grid import Grid
-from closure.reporting.plots import draw_energies, figure, log_plot, space_time
+from closure.reporting.plots import draw_energies, figure, literal, log_plot, space_time
 
 MODEL_LABELS = {"test": "this model", "baseline": "no network"}
+MOST_FIELDS = 4  # side by side in one figure
 
 
 class Figures:
@@ -20,6 +21,7 @@ class Figures:
         self.folder, self.title, self.evaluation = folder, title, evaluation
         self.step = dt / (evaluation.lyapunov_time or 1)
         self.time_label = "time / Lyapunov time" if evaluation.lyapunov_time else "time"
+        self._pooling = ", in deviations of each field" * evaluation.is_relative
 
     def _figure(self, name: str, rows: int = 1, **layout: Any) -> AbstractContextManager[Any]:
         return figure(self.folder / f"{name}.png", self.title, rows, sharex=rows > 1, **layout)
@@ -28,20 +30,27 @@ class Figures:
         return self.step * np.arange(first, first + count)
 
     def forecast(self, reference: Tensor, prediction: Tensor, scores: Scores, grid: Grid) -> None:
-        """The first channel of the first test forecast, along the last axis of space."""
-        truth, forecast = (x.flatten(1, -2)[:, 0].cpu().numpy() for x in (reference, prediction))
-        limit = np.abs(truth).max()
-        extent = (self.step / 2, self.step * (len(truth) + 0.5), 0, grid.domain_extent[-1])
-        panels = {"reference": truth, "prediction": forecast, "error": forecast - truth}
-        with self._figure("forecast", rows=3, size=(8.0, 6.0)) as axes:
-            for axis, (label, field) in zip(axes, panels.items(), strict=True):
-                space_time(axis, label, field, extent, limit)
-                if scores.vpt is not None and label != "reference":
-                    vpt = float(scores.vpt[0, 0])
-                    axis.axvline(vpt, color="black", label=f"VPT {'≥ ' if scores.censored[0, 0] else ''}{vpt:.2f}")
+        """The scored fields of the first test forecast, along the last axis of space."""
+        truth, forecast = (self.evaluation.scored(x[None])[0].cpu() for x in (reference, prediction))
+        fields, start = truth.shape[1], grid.origin[-1]
+        columns = min(fields, MOST_FIELDS)
+        extent = (self.step / 2, self.step * (len(truth) + 0.5), start, start + grid.domain_extent[-1])
+        with self._figure("forecast", 3, columns=columns, size=(3.0 + 5.0 * columns, 6.0), squeeze=False) as axes:
+            for index, column in enumerate(axes.T):
+                true, found = (x[:, index, None].flatten(1, -2)[:, 0].numpy() for x in (truth, forecast))
+                shift = self.evaluation.units.shift[index] if self.evaluation.units else 0.0
+                limit, name = np.abs(true - shift).max(), literal(self.evaluation.field_name(index))
+                others = f" (the first {columns} of {fields} fields are shown)" * (fields > columns and not index)
+                panels = {"reference": (true, shift), "prediction": (found, shift), "error": (found - true, 0.0)}
+                for axis, (label, (field, centre)) in zip(column, panels.items(), strict=True):
+                    title = f"{name}: {label}" + others * (label == "reference") if fields > 1 else label
+                    space_time(axis, title, field, extent, limit, centre)
+                    if scores.vpt is not None and label != "reference":
+                        vpt = float(scores.vpt[0, 0])
+                        axis.axvline(vpt, color="black", label=f"VPT {'≥ ' if scores.censored[0, 0] else ''}{vpt:.2f}")
+                column[-1].set_xlabel(self.time_label)
             if scores.vpt is not None:
-                axes[-1].legend(loc="upper left")
-            axes[-1].set_xlabel(self.time_label)
+                axes[-1, 0].legend(loc="upper left")
 
     def error_growth(self, scores: dict[str, Scores]) -> None:
         with self._figure("error_growth") as axis:
@@ -52,7 +61,7 @@ class Figures:
                 if result.vpt is not None:
                     vpt = float(result.vpt.mean())
                     axis.axvline(vpt, color=line.get_color(), linestyle=":", label=f"mean VPT {vpt:.2f}")
-            axis.set(xlabel=self.time_label, ylabel="RMSE over the test forecasts")
+            axis.set(xlabel=self.time_label, ylabel="RMSE over the test forecasts" + self._pooling)
             axis.legend()
 
     def loss(self, history: list[dict[str, Any]]) -> None:
@@ -102,8 +111,9 @@ class Figures:
                 axis.legend()
         if balance := found.get("balance"):
             others = {"no network": found["baseline"]["balance"]["energies"]["model"]} if "baseline" in found else {}
-            with self._figure("energy", columns=3, size=(11.0, 3.6)) as axes:
-                lines = {name: np.array(values, float) for name, values in (balance["energies"] | others).items()}
+            lines = {name: np.array(values, float) for name, values in (balance["energies"] | others).items()}
+            columns = 3 if lines["reference"][:, 1].any() else 1  # with no subgrid variable, all energy is resolved
+            with self._figure("energy", columns=columns, size=(2.6 + 2.8 * columns, 3.6), squeeze=False) as (axes,):
                 draw_energies(axes, self._times(self.evaluation.steps), lines, self.time_label)
         if ensemble := found.get("ensemble"):
             with self._figure("ensemble") as axis:
@@ -115,11 +125,14 @@ class Figures:
             with self._figure("long_run", columns=3, size=(11.0, 3.6)) as (spectrum, distribution, drift):
                 for name in ("reference", "model"):
                     energies, shares = run["spectrum"][name], run["distribution"][name]
-                    log_plot(spectrum, range(1, len(energies)), energies[1:], label=name)
+                    log_plot(spectrum, range(len(energies)), energies, label=name)
                     low, high = run["distribution"]["range"]
                     distribution.stairs(np.nan_to_num(shares), np.linspace(low, high, len(shares) + 1))
                 spectrum.set(xlabel="Fourier mode", ylabel="energy")
                 spectrum.legend()
-                distribution.set(xlabel="u", ylabel="share of values")
+                distribution.set(
+                    xlabel="u" + " less its mean" * bool(self.evaluation.units) + self._pooling,
+                    ylabel="share of values",
+                )
                 drift.plot(self._times(len(run["momentum_drift"])), run["momentum_drift"])
                 drift.set(xlabel=self.time_label, ylabel="largest change of the mean of u")

@@ -69,7 +69,7 @@ class Solver(ABC):
 class _Counted(Equation):
     def __init__(self, equation: Equation, work: Work) -> None:
         super().__init__(equation.grid, equation.linear)
-        self.equation, self.work = equation, work
+        self.equation, self.work, self.channels, self.hidden = equation, work, equation.channels, equation.hidden
         self.has_network = any(True for _ in equation.parameters())
 
     def _count(self, physics: bool, network: bool) -> None:

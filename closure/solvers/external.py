@@ -57,7 +57,7 @@ class TorchdiffeqSolver(Solver):
         except AssertionError:  # how torchdiffeq reports too many steps, underflow and non-finite states
             # Adding the NaN keeps it out of other samples' gradients. The parameters stay in the graph, so
             # that a loss over nothing but stalled samples has a NaN gradient instead of none.
-            return u + torch.nan + sum(0 * parameter.sum() for parameter in f.parameters())
+            return u + torch.nan + sum(0 * parameter.sum().real for parameter in f.parameters())
 
 
 class _Sample(nn.Module):

@@ -4,7 +4,7 @@ import copy
 import math
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -12,8 +12,11 @@ import torch
 from torch import Tensor
 
 from closure.data import Trajectories
+from closure.errors import SetupError
 from closure.evaluation import Evaluation
 from closure.models import Model
+from closure.modules import initialise_lazy_layers, weights_of
+from closure.rollout import advance
 from closure.training.batches import Batches
 from closure.training.cuda_graph import GraphedUpdate
 from closure.training.stage import Stage
@@ -40,6 +43,7 @@ class Progress:
     best_cost: float = math.inf
     best_stage_update: int = 0
     best_update: int = 0
+    has_validated: bool = False  # whether any validation of any stage was finite
     diverged: bool = False
     # In updates, besides the first of each stage, which compiles. Equal runs differ in it.
     seconds: float = field(default=0.0, compare=False)
@@ -50,8 +54,9 @@ class Progress:
 class Trainer:
     """Trains `model` in place through the `stages`, each of which starts from the best weights of the one before.
 
-    `evaluation` defines the forecasts of stages that validate by RMSE or VPT. `max_updates` stops the run early
-    and leaves its schedules as they are.
+    A stage replaces those only by weights that validate better. One with several `starts` is run that many times, the
+    later times from `fresh_weights(number)`. `evaluation` defines the forecasts of stages that validate by RMSE or VPT.
+    `max_updates` stops the run early and leaves its schedules as they are.
     """
 
     def __init__(
@@ -64,8 +69,16 @@ class Trainer:
         seed: int = 0,
         max_updates: int | None = None,
         cuda_graphs: bool = True,
+        fresh_weights: Callable[[int], Weights] | None = None,
     ) -> None:
-        self.model, self.stages = model, [stages] if isinstance(stages, Stage) else list(stages)
+        tries = [stage.tries() for stage in ([stages] if isinstance(stages, Stage) else stages)]
+        self.model, self.stages = model, [stage for group in tries for stage in group]
+        self._is_restart = [index > 0 for group in tries for index in range(len(group))]
+        if any(self._is_restart) and not fresh_weights:
+            raise SetupError("Several starts need new initial weights. Give the Trainer fresh_weights.")
+        self._fresh_weights = fresh_weights
+        first = train.snapshots[:2, 0]
+        initialise_lazy_layers(model, lambda: advance(model, model.initial_state(first), 1, train.start_times[:2]))
         self.batches = [Batches(stage, model, train, (seed, index)) for index, stage in enumerate(self.stages)]
         self.validations = [Validation(stage, model, validation, evaluation) for stage in self.stages]
         self.total = min(
@@ -87,7 +100,7 @@ class Trainer:
         return statistics.median(self._seconds[1:] or [math.nan])
 
     def weights(self) -> Weights:
-        return {name: value.detach().to("cpu", copy=True) for name, value in self.model.state_dict().items()}
+        return weights_of(self.model)
 
     def fit(self) -> None:
         """Train to the end, and leave the model with its best weights."""
@@ -139,8 +152,9 @@ class Trainer:
     def _validate(self) -> float:
         progress, validation = self.progress, self.validations[self.progress.stage]
         value = validation()
+        progress.has_validated |= progress.best_cost < math.inf
         # Until some validation is finite, the latest weights are the best there are.
-        if validation.cost(value) < progress.best_cost or progress.best_cost == math.inf:
+        if validation.cost(value) < progress.best_cost or not progress.has_validated:
             progress.best_cost, self.best_weights = validation.cost(value), self.weights()
             progress.best_update, progress.best_stage_update = progress.updates, progress.stage_updates
         return value
@@ -162,8 +176,13 @@ class Trainer:
         progress = self.progress
         progress.stage += 1
         if not self.done:
-            progress.stage_updates, progress.best_stage_update, progress.best_cost = 0, 0, math.inf
             self.model.load_state_dict(self.best_weights)
+            progress.has_validated |= progress.best_cost < math.inf
+            # Stages validate differently, so the best weights so far are scored again, for this stage to beat.
+            validation = self.validations[progress.stage]
+            progress.stage_updates, progress.best_stage_update, progress.best_cost = 0, 0, validation.cost(validation())
+            if self._fresh_weights and self._is_restart[progress.stage]:
+                self.model.load_state_dict(self._fresh_weights(progress.stage))
             self._update = self._update_type(self.model, self.stages[progress.stage])
 
     def state_dict(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from closure.errors import SetupError
 from closure.loops import Tensors, scan, scan_mean
 from closure.models import ContinuousModel, Model
 from closure.rollout import rollout, rollout_error
+from closure.units import Scaling, Units
 
 
 class Disturbance(NamedTuple):
@@ -37,6 +38,7 @@ class TrajectoryLoss:
 
     The squared error at time t has weight exp(-2 * decay * t), normalised as in thesis (5.8). A `geometric` mean
     over samples and steps suits a chaotic system, whose valid prediction time goes with the logarithm of the error.
+    With `units`, each field's error is divided by its scale.
     """
 
     context: int = 1
@@ -44,6 +46,7 @@ class TrajectoryLoss:
     checkpoint: bool = False
     truncate: int | None = None
     geometric: bool = False
+    units: Units | None = None
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
         past, reference = batch.snapshots[:, : self.context], batch.snapshots[:, self.context :]
@@ -55,6 +58,7 @@ class TrajectoryLoss:
             self._time(batch),
             weights=self._weights(batch),
             geometric=self.geometric,
+            units=self.units,
             teacher_rate=rate,
             checkpoint=self.checkpoint,
             truncate=self.truncate,
@@ -62,7 +66,8 @@ class TrajectoryLoss:
 
     def residuals(self, model: Model, batch: Trajectories) -> Tensor:
         past, reference = batch.snapshots[:, : self.context], batch.snapshots[:, self.context :]
-        errors = (rollout(model, past, reference.shape[1], self._time(batch)) - reference).flatten(2)
+        errors = rollout(model, past, reference.shape[1], self._time(batch)) - reference
+        errors = (self.units.of_changes().standard(errors, 2) if self.units else errors).flatten(2)
         weights = self._weights(batch)
         return (errors if weights is None else errors * weights.sqrt()[:, None]).flatten()
 
@@ -79,13 +84,21 @@ class TrajectoryLoss:
 
 @dataclass(frozen=True)
 class DerivativeLoss:
-    """The error of the right-hand side against the derivatives at each window's first snapshot."""
+    """The error of the right-hand side against the derivatives at each window's first snapshot.
+
+    With `units`, it is the error that this makes over one snapshot interval, divided by each field's scale.
+    """
+
+    units: Units | None = None
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
-        return scan_mean(_SlopeError(equation_to_fit(model)), (), self._inputs(batch, disturbance.noise))[1]
+        return scan_mean(self._body(model, squared=True), (), self._inputs(batch, disturbance.noise))[1]
 
     def residuals(self, model: Model, batch: Trajectories) -> Tensor:
-        return scan(_SlopeError(equation_to_fit(model), squared=False), (), self._inputs(batch, None))[1][0].flatten()
+        return scan(self._body(model, squared=False), (), self._inputs(batch, None))[1][0].flatten()
+
+    def _body(self, model: Model, squared: bool) -> "_SlopeError":
+        return _SlopeError(equation_to_fit(model), squared, self.units.of_changes() if self.units else None, model.dt)
 
     def _inputs(self, batch: Trajectories, noise: Tensor | None) -> Tensors:
         if batch.derivatives is None:
@@ -107,9 +120,12 @@ def equation_to_fit(model: Model) -> Equation:
 @dataclass(frozen=True)
 class _SlopeError:
     equation: Equation
-    squared: bool = True
+    squared: bool
+    scaling: Scaling | None
+    dt: float
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         time, u, label = inputs
         error = self.equation(time, u) - label
+        error = self.dt * self.scaling.standard(error) if self.scaling else error
         return (), (error.square() if self.squared else error,)

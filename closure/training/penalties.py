@@ -5,11 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from closure.modules import as_real, trainable
 from closure.networks import predicted_eigenvalues
 
 
 def _mean_square(model: nn.Module) -> Tensor:
-    return torch.cat([parameter.flatten() for parameter in model.parameters()]).square().mean()
+    return torch.cat([as_real(parameter).flatten() for parameter in trainable(model)]).square().mean()
 
 
 PENALTIES: dict[str, Callable[[nn.Module], Tensor]] = {

@@ -1,12 +1,13 @@
 """The settings of one stage of training, and the schedules that follow from them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
 from closure.models import Model
 from closure.training.objectives import DerivativeLoss, Objective, TrajectoryLoss, equation_to_fit
 from closure.training.penalties import PENALTIES
+from closure.units import Units
 
 WARM_UP_SHARE = 0.03
 SHORTEST_RAMP_UNROLL = 2
@@ -35,9 +36,11 @@ class Stage:
     penalty_weight: float = 1e-6
     checkpoint: bool = False
     truncate: int | None = None
+    units: Units | None = None
 
     updates: int | None = None
     epochs: int | None = None
+    starts: int = 1
     batch_size: int = 32
     optimiser: str = "soap"
     learning_rate: float = 1e-2
@@ -62,7 +65,7 @@ class Stage:
             require_choice(name, getattr(self, name), True, False)
         if not isinstance(self.ramp, bool):
             require_range("ramp", self.ramp, 0, 1)
-        for name in ("unroll", "batch_size", "validate_every"):
+        for name in ("unroll", "starts", "batch_size", "validate_every"):
             require_count(name, getattr(self, name))
         for name in ("loss_decay", "input_noise", "penalty_weight"):
             require_range(name, getattr(self, name))
@@ -85,6 +88,12 @@ class Stage:
                 "To stop a run early, use training.max_updates."
             )
 
+    def tries(self) -> list["Stage"]:
+        """One stage for each of the `starts`, which share the updates or epochs."""
+        length = self.updates or self.epochs or 0
+        shares = [share for start in range(self.starts) if (share := len(range(start, length, self.starts)))]
+        return [replace(self, starts=1, updates=self.updates and n, epochs=self.epochs and n) for n in shares]
+
     def given_snapshots(self, model: Model) -> int:
         return 1 if self.objective == "derivative" else max(self.context or 1, model.warmup)
 
@@ -103,9 +112,9 @@ class Stage:
     def loss(self, model: Model) -> Objective:
         if self.objective == "derivative":
             equation_to_fit(model)
-            return DerivativeLoss()
+            return DerivativeLoss(self.units)
         return TrajectoryLoss(
-            self.given_snapshots(model), self.loss_decay, self.checkpoint, self.truncate, self.geometric
+            self.given_snapshots(model), self.loss_decay, self.checkpoint, self.truncate, self.geometric, self.units
         )
 
     def rate_at(self, update: int, total: int) -> float:

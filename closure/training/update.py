@@ -1,7 +1,6 @@
 """One update: loss, gradient, clipping and optimiser step."""
 
 import math
-from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from closure.data import Trajectories
 from closure.errors import SetupError
 from closure.loops import differentiating_through
 from closure.models import Model
+from closure.modules import as_real, count_numbers, trainable
 from closure.tensors import one_thread
 from closure.training.gauss_newton import GaussNewton
 from closure.training.objectives import UNDISTURBED, Disturbance
@@ -22,21 +22,35 @@ from closure.training.stage import Stage
 LARGEST_FULL_MATRIX = 4000
 
 
-def gather_parameters(parameters: list[nn.Parameter]) -> Tensor:
-    """One vector that the parameters and their gradients become views of, so that an update is a few operations."""
-    vector = nn.utils.parameters_to_vector(parameters).detach()
-    vector.grad = torch.zeros_like(vector)
-    sizes = [parameter.numel() for parameter in parameters]
-    for parameter, values, gradient in zip(parameters, vector.split(sizes), vector.grad.split(sizes), strict=True):
-        parameter.data, parameter.grad = values.view_as(parameter), gradient.view_as(parameter)
-    return vector.requires_grad_()
+def gather_parameters(parameters: list[nn.Parameter], aligned: bool = True) -> tuple[Tensor, list[Tensor]]:
+    """One real vector that the parameters and their gradients become views of, so that an update is a few operations.
+
+    Also gives each parameter's piece of it. If `aligned`, a piece that could be read as complex numbers starts at an
+    even position, as PyTorch requires.
+    """
+    sources, starts, size = [as_real(parameter.detach()) for parameter in parameters], [], 0
+    for source in sources:
+        size += size % 2 if aligned and source.numel() % 2 == 0 else 0
+        starts.append(size)
+        size += source.numel()
+    vector, gradient, pieces = sources[0].new_zeros(size), sources[0].new_zeros(size), []
+    for parameter, source, start in zip(parameters, sources, starts, strict=True):
+        views = [whole[start : start + source.numel()].view(source.shape) for whole in (vector, gradient)]
+        views[0].copy_(source)
+        parameter.data, parameter.grad = map(torch.view_as_complex, views) if parameter.is_complex() else views
+        # SOAP needs an axis, also for a single number.
+        pieces.append(torch.atleast_1d(views[0]).detach())
+        pieces[-1].grad = torch.atleast_1d(views[1])
+    vector = vector.detach()
+    vector.grad = gradient
+    return vector.requires_grad_(), pieces
 
 
-def require_trainable(stage: Stage, parameters: Sequence[Tensor]) -> None:
-    count = sum(parameter.numel() for parameter in parameters)
+def require_trainable(stage: Stage, parameters: list[nn.Parameter]) -> None:
+    count = count_numbers(parameters)
     if not count:
         raise SetupError("The model has no parameters to train.")
-    if stage.optimiser == "gauss_newton" and parameters[0].dtype != torch.float64:
+    if stage.optimiser == "gauss_newton" and parameters[0].dtype.to_real() != torch.float64:
         raise SetupError("gauss_newton takes finite differences, which need dtype=float64.")
     if stage.optimiser in ("full_soap", "gauss_newton") and count > LARGEST_FULL_MATRIX:
         raise SetupError(
@@ -63,7 +77,7 @@ class _LeanAdam(torch.optim.Adam):
         )  # fmt: skip
 
 
-def _optimiser(stage: Stage, parameters: Iterable[Tensor], vector: Tensor) -> torch.optim.Optimizer:
+def _optimiser(stage: Stage, vector: Tensor, pieces: list[Tensor]) -> torch.optim.Optimizer:
     if stage.optimiser == "adam":
         if vector.is_cuda:
             return torch.optim.Adam([vector], vector.new_ones((), dtype=torch.float32), fused=True, capturable=True)
@@ -75,7 +89,7 @@ def _optimiser(stage: Stage, parameters: Iterable[Tensor], vector: Tensor) -> to
     # A closure's gradients can be tiny, and the usual epsilon would stall it.
     soap = partial(SOAP, betas=(0.95, 0.99), weight_decay=0.0, eps=1e-16, precondition_1d=True)
     if stage.optimiser == "soap":
-        return soap(list(parameters))
+        return soap(pieces)
     return soap([vector], shampoo_beta=0.998, precondition_frequency=20)
 
 
@@ -84,12 +98,15 @@ class Update:
 
     def __init__(self, model: Model, stage: Stage) -> None:
         self.model, self.stage, self.objective = model, stage, stage.loss(model)
-        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self.parameters = trainable(model)
         require_trainable(stage, self.parameters)
-        self.vector = gather_parameters(self.parameters)
-        self.optimiser = _optimiser(stage, self.parameters, self.vector)
+        self._gather(aligned=True)
         # Fused Adam can skip a step on the device, so nothing waits for the host.
         self.steps_on_device = stage.optimiser == "adam" and self.vector.is_cuda
+
+    def _gather(self, aligned: bool) -> None:
+        self.vector, pieces = gather_parameters(self.parameters, aligned)
+        self.optimiser = _optimiser(self.stage, self.vector, pieces)
 
     def __call__(
         self, batch: Trajectories, disturbance: Disturbance = UNDISTURBED, rate: float | None = None
@@ -109,6 +126,9 @@ class Update:
 
     def load_optimiser_state(self, saved: dict[str, Any]) -> None:
         """Also from another device: the options that depend on the device stay as they are here."""
+        moments = saved["state"].get(0, {}).get("exp_avg")
+        if self.stage.optimiser != "soap" and moments is not None and len(moments) != len(self.vector):
+            self._gather(aligned=False)  # as in the checkpoints of release 0.1
         (own,), (stored,) = self.optimiser.param_groups, saved["param_groups"]
         kept = {key: own[key] for key in ("lr", "fused", "capturable") if key in own}
         self.optimiser.load_state_dict(saved | {"param_groups": [stored | kept]})

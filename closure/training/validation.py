@@ -18,7 +18,7 @@ def forecast_test(stage: Stage, model: Model, evaluation: Evaluation | None) -> 
     """How a stage validates if not by its own loss: like `evaluation`, with windows half a forecast apart."""
     if stage.validation_metric == "loss":
         return None
-    evaluation = evaluation or Evaluation(stage.unroll, model.warmup)
+    evaluation = evaluation or Evaluation(stage.unroll, model.warmup, units=stage.units)
     if stage.validation_metric == "vpt" and evaluation.lyapunov_time is None:
         raise SetupError("Validating by VPT needs evaluation.lyapunov_time. Use training.validation_metric=rmse.")
     steps = stage.validation_steps or evaluation.steps

@@ -1,7 +1,7 @@
 # Thesis 4.3.
 fine:
   _target_: closure.Burgers
-  cells: 4096
+  cells: ${same_spacing:4096,1.0,${pde.domain_extent},${pde.cells},4096}  # more on a longer domain
   domain_extent: ${pde.domain_extent}
   viscosity: ${pde.viscosity}
 initial_condition: {_target_: closure.RandomWaves, modes: 10, peak: 2.0}

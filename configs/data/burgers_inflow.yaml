@@ -1,6 +1,6 @@
 fine:
   _target_: closure.SkewSymmetricBurgers
-  cells: 1000
+  cells: ${same_spacing:1000,6.283185307179586,${pde.domain_extent},${pde.cells},1000}  # more on a longer domain
   domain_extent: ${pde.domain_extent}
   viscosity: ${pde.viscosity}
   boundary: ${pde.boundary}

@@ -14,12 +14,12 @@ runs:
   large_direct: {overrides: +experiment=burgers_direct}
   small_1: {like: large_1, overrides: network=small}
   small_2: {like: large_2, overrides: network=small}
-  small_3: {like: large_3, overrides: network=small, fast: &whole training.ramp=false}
-  small_4: {like: large_4, overrides: network=small, fast: *whole}
+  small_3: {like: large_3, overrides: network=small}
+  small_4: {like: large_4, overrides: network=small}
   small_5: {like: large_5, overrides: network=small}
   small_6: {like: large_6, overrides: network=small}
-  small_7: {like: large_7, overrides: network=small, fast: *whole}
-  small_8: {like: large_8, overrides: network=small, fast: *whole}
+  small_7: {like: large_7, overrides: network=small}
+  small_8: {like: large_8, overrides: network=small}
   small_direct: {like: large_direct, overrides: network=small}
 
 columns:
@@ -33,8 +33,7 @@ rows:
   - {label: "5: with f, discrete", run: [small_5, large_5], published: [.nan, 0.0066]}
   - {label: "6: with f, discrete, conservative", run: [small_6, large_6], published: [.nan, 0.0053]}
   - {label: "7: with f, continuous", run: [small_7, large_7], published: [0.0287, 0.0094]}
-  - {label: "8: with f, continuous, conservative", run: [small_8, large_8], published: [0.0259, 0.0050],
-     cause: {fast: "from seed 0 the small network ends in a poor local minimum; seeds 1 and 2 reach the published error on the validation data"}}
+  - {label: "8: with f, continuous, conservative", run: [small_8, large_8], published: [0.0259, 0.0050]}
   - {label: Coarse ODE, run: large_direct.baseline, published: [0.104, 0.104]}
   - {label: Direct model, run: [small_direct, large_direct], published: [0.0788, 0.0807]}
 

@@ -44,7 +44,7 @@ def _evaluations_per_step(model: Model) -> int:
     """On a state at rest, so an adaptive solver may need more."""
     if not isinstance(model, ContinuousModel):
         return 1
-    shape, dtype = model.equation.grid.shape, next(model.parameters()).dtype
+    shape, dtype = model.equation.grid.shape, next(model.parameters()).real.dtype
     state = model.initial_state(torch.zeros(1, model.observed, *shape, dtype=dtype))
     time = state.new_zeros([1] * state.ndim)
     return model.solver.count_work(model.equation, model.dt, time, state).network_evaluations

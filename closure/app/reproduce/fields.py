@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from closure.acceleration import Accelerator
 from closure.app import build, datasets, trained
 from closure.app.reproduce.results import Absent, Results, part_of
 from closure.app.reproduce.tables import Figure, listed
 from closure.app.settings import Settings
 from closure.data.subgrid import energy_split
 from closure.evaluation.balance import energies
+from closure.modules import in_precision
 from closure.reporting import comparisons
 from closure.rollout import rollout
 
@@ -25,7 +25,7 @@ def _simulated(figure: Figure, results: Results) -> tuple[Settings, Tensor, Tens
     settings = results.jobs(listed(figure.runs)[0])[0].settings
     simulation, seed = datasets.simulation(settings), datasets.seed(settings, "test")
     snapshots = settings["evaluation"]["steps"] * settings["data"]["stride"] + 1
-    with Accelerator(True).active():
+    with datasets.generating(datasets.generator(settings)):
         data = replace(simulation, observe=lambda u: u).run(seed, 1, snapshots, derivatives=False)
     fine = data.head(every=settings["data"]["stride"]).snapshots[0]
     return settings, fine, simulation.observe(fine)
@@ -64,7 +64,7 @@ def solution(path: Path, figure: Figure, results: Results) -> None:
 def coarse_graining(path: Path, figure: Figure, results: Results) -> None:
     settings, fine, coarse = _simulated(figure, results)
     unclosed = coarse.clone()
-    unclosed[1:] = rollout(build.baseline(settings).to(coarse.dtype), coarse[None, :1], len(coarse) - 1)[0]
+    unclosed[1:] = rollout(in_precision(build.baseline(settings), coarse.dtype), coarse[None, :1], len(coarse) - 1)[0]
     others = {"coarse ODE": unclosed[:, 0], "its error": (unclosed - coarse)[:, 0]}
     _draw(path, settings, _both_grids(fine, coarse) | others)
 

@@ -10,7 +10,15 @@ from closure.app.reproduce.plan import Job, Plan
 from closure.app.reproduce.tables import Column, Conclusion, References, Row, Table, listed
 from closure.app.run_folder import ENDED, RunFolder
 from closure.app.settings import lookup
-from closure.reporting.estimates import Z_95, Estimate, judge, over_seeds, paired_difference, per_trajectory, verdict
+from closure.reporting.estimates import (
+    Estimate,
+    judge,
+    over_seeds,
+    paired_difference,
+    per_trajectory,
+    student_95,
+    verdict,
+)
 
 DISAGREEMENTS = ("worse", "differs", "diverged")
 
@@ -77,7 +85,7 @@ class Results:
         counts["diverged trainings"] = sum(m["status"] == "diverged" for m in metrics if part_of(reference) == "test")
         if part_of(reference) == "baseline":  # it has no weights, so every seed repeats it
             counts = {name: count // len(metrics) for name, count in counts.items()}
-        estimate, status = over_seeds(values, stderrs), "not compared"
+        estimate, status = over_seeds(values, stderrs, self._trajectories(reference)), "not compared"
         if column.compare and published is not None:
             allowance = self._allowance(reference, column, published, estimate, float(np.mean(stderrs)))
             status = judge(estimate.value, published, allowance, column.better)
@@ -90,9 +98,12 @@ class Results:
         rounding = 10.0**-column.digits / 2
         if column.tolerance:
             return rounding + column.tolerance * abs(published)
-        trajectories = self.jobs(reference)[0].settings["data"]["test"]["trajectories"]
-        theirs = stderr * math.sqrt(trajectories / self.table.published_trajectories)
-        return rounding + Z_95 * math.hypot(*np.nan_to_num([ours.stderr, theirs]))
+        trajectories = self._trajectories(reference)
+        theirs = student_95(trajectories) * stderr * math.sqrt(trajectories / self.table.published_trajectories)
+        return rounding + math.hypot(*np.nan_to_num([ours.factor * ours.stderr, theirs]))
+
+    def _trajectories(self, reference: str) -> int:
+        return self.jobs(reference)[0].settings["data"]["test"]["trajectories"]
 
     def conclude(self, conclusion: Conclusion) -> tuple[Estimate | None, str]:
         """The first side less the second, and what that says of the claim."""

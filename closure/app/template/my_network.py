@@ -7,7 +7,7 @@ import closure
 
 
 class FluxNetwork(nn.Module):
-    """The divergence of a learned flux, so it conserves the total of each field."""
+    """The difference of a learned flux, so it conserves the total of each field. Its values have size 1."""
 
     def __init__(self, grid: closure.Grid, inputs: int, outputs: int, features: int = 16) -> None:
         super().__init__()
@@ -17,4 +17,4 @@ class FluxNetwork(nn.Module):
 
     def forward(self, u: torch.Tensor) -> torch.Tensor:
         flux = self.last(torch.tanh(self.first(self.grid.pad(u, 2, 2))))
-        return self.grid.divergence(0.1 * flux)
+        return flux.diff()

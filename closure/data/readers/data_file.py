@@ -87,6 +87,7 @@ class DataFile:
         self.shape = tuple(points - repeated for points, repeated in zip(self.shape, self.repeated, strict=True))
         extents = [spacing.length(n) for spacing, n in zip(self._spacings, self.shape, strict=True) if spacing]
         self.domain_extent = tuple(extents) if len(extents) == len(self.shape) else None
+        self.first_point = [self._first_point(role) for role in self.space]
 
     def load(
         self,
@@ -128,8 +129,18 @@ class DataFile:
         start_times = [self._start_times(range(row, row + 1), time, dt) for row, time in places]
         return Trajectories(torch.cat(snapshots), dt, torch.cat(start_times))
 
+    def time_span(self, dt: float) -> tuple[float, float]:
+        """The first and the last time of any selected trajectory."""
+        starts = self._start_times(self.trajectories, self.times.start, dt)
+        return float(starts.min()), float(starts.max()) + (len(self.times) - 1) * dt
+
     def _length(self, role: str) -> int:
         return self.field.shape[self.axes[role]] if role in self.axes else 1
+
+    def _first_point(self, role: str) -> float | None:
+        """The least coordinate of the first selected trajectory, if the file has coordinates."""
+        rows = self._rows.get(role)
+        return None if rows is None else float(rows[self.trajectories.start if len(rows) > 1 else 0].min())
 
     def _spacing(self, role: str) -> Spacing | None:
         is_time, selected = role == "time", slice(self.trajectories.start, self.trajectories.stop)

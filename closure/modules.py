@@ -1,0 +1,53 @@
+"""What any `nn.Module` needs, whether its parameters are complex, lazy, tied or frozen."""
+
+import copy
+from collections.abc import Callable
+from itertools import chain
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+AnyModule = TypeVar("AnyModule", bound=nn.Module)
+
+
+def in_precision(module: AnyModule, dtype: torch.dtype) -> AnyModule:
+    """Casts in place. Unlike `module.to(dtype)`, it keeps the imaginary parts of complex weights and buffers."""
+
+    def cast(tensor: Tensor) -> Tensor:
+        if tensor.is_complex():
+            return tensor.to(dtype.to_complex())
+        return tensor.to(dtype) if tensor.is_floating_point() else tensor
+
+    return module._apply(cast)
+
+
+def as_real(tensor: Tensor) -> Tensor:
+    """A view in which each complex number is a pair of real ones."""
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
+def trainable(module: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in module.parameters() if parameter.requires_grad]
+
+
+def count_numbers(parameters: list[nn.Parameter]) -> int:
+    return sum(as_real(parameter).numel() for parameter in parameters)
+
+
+def initialise_lazy_layers(module: nn.Module, call: Callable[[], object]) -> None:
+    """A lazy layer gets its weights at its first call, which `call` makes."""
+    if any(map(nn.parameter.is_lazy, chain(module.parameters(), module.buffers()))):
+        was_training = module.training
+        module.eval()
+        with torch.no_grad():
+            call()
+        module.train(was_training)
+
+
+def weights_of(module: nn.Module) -> dict[str, Any]:
+    """A copy of the module's state on the CPU."""
+    return {
+        name: value.detach().to("cpu", copy=True) if isinstance(value, Tensor) else copy.deepcopy(value)
+        for name, value in module.state_dict().items()
+    }
