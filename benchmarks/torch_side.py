@@ -13,7 +13,7 @@ from benchmarks.cases import Case
 from closure.data import Trajectories
 from closure.models import Model
 from closure.solvers import Solver, Step, Work
-from closure.training.cuda_graph import GraphedUpdate
+from closure.training.cuda_graph import UPDATES_BEFORE_CAPTURE, GraphedUpdate
 from closure.training.update import Update
 
 # Small enough that every timed update sees the same weights.
@@ -103,6 +103,8 @@ class TorchForm:
         kind = GraphedUpdate if self.accelerate and data.is_cuda else Update
         self.step = kind(build_model(case, self.solver).to(self.device), stage)
         self.accelerator = closure.Accelerator(self.accelerate)
+        for _ in range(UPDATES_BEFORE_CAPTURE if kind is GraphedUpdate else 0):
+            self.update()  # the check of the gradient then captures the graph, before any timing
 
     def update(self) -> float:
         with self.accelerator.active():

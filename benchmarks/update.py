@@ -53,7 +53,7 @@ def measure(case: Case, rounds: int, device: str) -> dict[str, Timing]:
     }
     if case.method == "tsit5_adaptive":
         forms["plain, torchdiffeq"] = torch_side.TorchForm(case, False, torch_side.BatchedDopri5(), device)
-    peers = jax_peer.forms(case, torch_side.weights(case), torch_side.snapshots(case))
+    peers = jax_peer.forms(case, torch_side.weights(case), torch_side.snapshots(case), torch.device(device).type)
     forms |= {f"jax, {name}": form for name, form in peers.items()}
     require_agreement(case, forms)
     timings = interleaved({name: form.update for name, form in forms.items()}, rounds)
@@ -65,13 +65,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"cases: {' '.join(by_name)}")
     parser.add_argument("cases", nargs="*", default=list(by_name))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--device", default="cpu", help="of the PyTorch side; JAX stays on the CPU")
+    parser.add_argument("--device", default="cpu", help="cpu or cuda, for all sides")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(by_name):
         parser.error(f"no such case: {', '.join(unknown)}")
     peaks = {name: peak_flops(getattr(torch, name)) for name in ("float32", "float64")}
     rates = ", ".join(f"{peak / 1e9:.0f} GFLOP/s in {name}" for name, peak in peaks.items())
-    print(f"{hardware()}, JAX {version('jax')}; CPU peak {rates}\n")
+    gpu = f"{torch.cuda.get_device_name(arguments.device)}, " if arguments.device != "cpu" else ""
+    print(f"{gpu}{hardware()}, JAX {version('jax')}; CPU peak {rates}\n")
     print("| Case | Ours, ms | JAX, ms | Plain PyTorch, ms | Times JAX | Times plain | Share of peak |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     thesis_ratios = []

@@ -1,7 +1,7 @@
 """Tensor layouts, and the few helpers that keep code independent of the number of space dimensions."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeAlias
 
 import torch
@@ -42,6 +42,22 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    before = cudnn.allow_tf32, matmul.allow_tf32, cudnn.deterministic
+    cudnn.allow_tf32, matmul.allow_tf32, cudnn.deterministic = False, False, True
+    try:
+        yield
+    finally:
+        cudnn.allow_tf32, matmul.allow_tf32, cudnn.deterministic = before
+
+
+def full_precision(like: Tensor) -> AbstractContextManager[None]:
+    """On a GPU, convolutions default to TF32, which keeps three digits, and to algorithms that are not repeatable."""
+    return _without_tf32() if like.is_cuda else nullcontext()
 
 
 class Constant:

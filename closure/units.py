@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from closure.errors import SetupError, require_positive, require_range
-from closure.tensors import Constant
+from closure.tensors import Constant, full_precision
 
 # A deviation below this share of the mean is the rounding of a constant field.
 ROUNDING = 1e-14
@@ -70,7 +70,8 @@ class WithNetwork(nn.Module):
         return next(module for module in model.modules() if isinstance(module, WithNetwork))
 
     def apply_network(self, inputs: Tensor) -> Tensor:
-        return self.network_outputs.physical(self.network(self.network_inputs.standard(inputs)))
+        with full_precision(inputs):
+            return self.network_outputs.physical(self.network(self.network_inputs.standard(inputs)))
 
 
 # Equal numbers give the same object, whose constants are then already on the device.

@@ -33,6 +33,10 @@ def _block_near(case: Case, target: int) -> int:
     return min(blocks, key=lambda size: abs(size - target))
 
 
+def gpu_strategies(case: Case) -> list[Strategy]:
+    return [Strategy(None, 1), Strategy(_block_near(case, 8), 1)]
+
+
 def strategies(case: Case, available_devices: int) -> list[Strategy]:
     """At most three candidates, chosen by timing. The winner among them depends on the machine."""
     devices = max(count for count in range(1, available_devices + 1) if case.batch % count == 0)

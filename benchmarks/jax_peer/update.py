@@ -15,7 +15,7 @@ from benchmarks.cases import Case
 
 from .losses import loss
 from .network import Weights
-from .strategies import Strategy, strategies
+from .strategies import Strategy, gpu_strategies, strategies
 
 HostWeights = Sequence[tuple[np.ndarray, np.ndarray]]
 
@@ -26,10 +26,12 @@ LEARNING_RATE = 1e-9
 class Form:
     """One way to run a case. Nothing is compiled or copied to a device before its first use."""
 
-    def __init__(self, case: Case, strategy: Strategy, weights: HostWeights, snapshots: np.ndarray) -> None:
+    def __init__(
+        self, case: Case, strategy: Strategy, weights: HostWeights, snapshots: np.ndarray, platform: str
+    ) -> None:
         self._case = case
         self._loss = partial(loss, case, strategy)
-        self._mesh = Mesh(np.array(jax.devices("cpu")[: strategy.devices]), ("batch",))
+        self._mesh = Mesh(np.array(jax.devices(platform)[: strategy.devices]), ("batch",))
         self._initial_weights = [(np.array(w, case.dtype), np.array(b, case.dtype)) for w, b in weights]
         self._host_snapshots = np.array(snapshots.swapaxes(2, 3), case.dtype, order="C")
         self._optimiser = optax.adam(LEARNING_RATE)
@@ -43,7 +45,8 @@ class Form:
 
     def update(self) -> tuple[Array, Array]:
         """Loss, gradient and Adam step; returns when they have finished."""
-        with jax.enable_x64(self._case.dtype == "float64"):
+        # On a GPU the default precision is TF32, which the PyTorch side does not use.
+        with jax.enable_x64(self._case.dtype == "float64"), jax.default_matmul_precision("highest"):
             if self._state is None:
                 flat = ravel_pytree(self._initial_weights)[0]
                 self._state = self._replicate((flat, self._optimiser.init(flat)))
@@ -81,7 +84,7 @@ class Form:
         return (optax.apply_updates(flat, change), moments), value, flat_gradient
 
 
-def forms(case: Case, weights: HostWeights, snapshots: np.ndarray) -> dict[str, Form]:
+def forms(case: Case, weights: HostWeights, snapshots: np.ndarray, platform: str = "cpu") -> dict[str, Form]:
     """Equivalent ways to run `case`, by name. Time them all and report the fastest."""
-    candidates = strategies(case, available_devices=len(jax.devices("cpu")))
-    return {strategy.name: Form(case, strategy, weights, snapshots) for strategy in candidates}
+    candidates = strategies(case, len(jax.devices("cpu"))) if platform == "cpu" else gpu_strategies(case)
+    return {strategy.name: Form(case, strategy, weights, snapshots, platform) for strategy in candidates}

@@ -23,6 +23,7 @@ from closure.errors import SetupError
 from closure.evaluation import Scores
 from closure.models import Model
 from closure.modules import count_numbers, in_precision, weights_of
+from closure.tensors import full_precision
 from closure.training import Trainer
 from closure.training.loop import Progress
 
@@ -56,16 +57,14 @@ class Experiment:
 
     def run(self, folder: RunFolder) -> dict[str, Any]:
         """Runs into `folder`, going on from its checkpoint if it has one, and returns the metrics."""
-        # TF32 would cost a closure most of its digits.
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cudnn.deterministic = True
         for note in self.notes:
             logger.info("%s", note)
         folder.write_settings(self.settings)
         folder.write_provenance(self.settings, self.device)
         for name in ("metrics.json", "traceback.txt"):
             (folder.path / name).unlink(missing_ok=True)
-        with torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext():
+        on_device = torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
+        with on_device, full_precision(next(self.model.parameters())):
             test = self._load("test")
             if self.will_train:
                 self._train(folder)

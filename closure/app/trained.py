@@ -40,7 +40,7 @@ class TrainedModel:
         that of its last snapshot, one number or one per sample. The result has the model's dtype and device.
         """
         require_count("steps", steps, 0)
-        like = next(self.model.parameters()).real
+        like = next(self.model.parameters()).detach().real
         past = past if isinstance(past, Tensor) else torch.from_numpy(np.array(past, np.float64, order="C"))
         expected = (self.model.observed, *self.grid.shape)
         if past.shape[2:] != expected:

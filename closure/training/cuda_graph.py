@@ -51,7 +51,8 @@ class GraphedUpdate(Update):
             except (NotRecordable, RuntimeError) as error:
                 if isinstance(error, torch.OutOfMemoryError):
                     raise
-                logger.info("This update cannot be captured as a CUDA graph, so it runs without one.")
+                reason = str(error).strip().partition("\n")[0] or "Its solver decides as it goes."
+                logger.info("This update cannot be captured as a CUDA graph, so it runs without one. %s", reason)
                 self._can_capture = False
         if not self._can_capture:
             return super().device_work(batch, disturbance)
@@ -63,7 +64,7 @@ class GraphedUpdate(Update):
 
     def _rehearse(self, batch: Trajectories, disturbance: Disturbance) -> Tensor:
         """A real update on the capture's stream. Adaptive and implicit solvers refuse before it changes anything."""
-        current = torch.cuda.current_stream()
+        current = torch.cuda.current_stream(self.vector.device)
         self._stream.wait_stream(current)
         try:
             with torch.cuda.stream(self._stream), scanning_with(plain_scan, recording=True):
@@ -75,6 +76,7 @@ class GraphedUpdate(Update):
         while len(self.graphs) >= GRAPHS_KEPT:
             del self.graphs[next(iter(self.graphs))]
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._stream):
+        # A capture that fails does not restore the stream, which the outer context does.
+        with torch.cuda.stream(self._stream), torch.cuda.graph(graph, stream=self._stream):
             loss = super().device_work(batch, disturbance)
         self.graphs[batch.snapshots.shape] = _Captured(graph, _tensors(batch, disturbance), loss)

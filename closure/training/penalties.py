@@ -5,12 +5,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from closure.modules import as_real, trainable
+from closure.modules import trainable
 from closure.networks import predicted_eigenvalues
 
 
 def _mean_square(model: nn.Module) -> Tensor:
-    return torch.cat([as_real(parameter).flatten() for parameter in trainable(model)]).square().mean()
+    sizes = [(x.abs() if x.is_complex() else x).flatten() for x in trainable(model)]
+    return torch.cat(sizes).square().mean()
 
 
 PENALTIES: dict[str, Callable[[nn.Module], Tensor]] = {

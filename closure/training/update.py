@@ -13,9 +13,10 @@ from closure.errors import SetupError
 from closure.loops import differentiating_through
 from closure.models import Model
 from closure.modules import as_real, count_numbers, trainable
-from closure.tensors import one_thread
+from closure.tensors import full_precision, one_thread
 from closure.training.gauss_newton import GaussNewton
 from closure.training.objectives import UNDISTURBED, Disturbance
+from closure.training.optimisers import make_optimiser
 from closure.training.penalties import PENALTIES
 from closure.training.stage import Stage
 
@@ -59,40 +60,6 @@ def require_trainable(stage: Stage, parameters: list[nn.Parameter]) -> None:
         )
 
 
-class _LeanAdam(torch.optim.Adam):
-    """PyTorch's fused Adam on one vector, without the bookkeeping that takes a sixth of a small update."""
-
-    def _patch_step_function(self) -> None:
-        """Leaves out the hooks and profiler ranges."""
-
-    def step(self) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        (vector,), (beta1, beta2) = group["params"], group["betas"]
-        if not (state := self.state[vector]):
-            super().step()
-            return
-        torch._fused_adam_(
-            [vector.data], [vector.grad], [state["exp_avg"]], [state["exp_avg_sq"]], [], [state["step"].add_(1)],
-            lr=group["lr"], beta1=beta1, beta2=beta2, weight_decay=0.0, eps=group["eps"], amsgrad=False, maximize=False,
-        )  # fmt: skip
-
-
-def _optimiser(stage: Stage, vector: Tensor, pieces: list[Tensor]) -> torch.optim.Optimizer:
-    if stage.optimiser == "adam":
-        if vector.is_cuda:
-            return torch.optim.Adam([vector], vector.new_ones((), dtype=torch.float32), fused=True, capturable=True)
-        return _LeanAdam([vector], fused=True) if vector.is_cpu else torch.optim.Adam([vector])
-    if stage.optimiser == "gauss_newton":
-        return GaussNewton(vector)
-    from pytorch_optimizer import SOAP
-
-    # A closure's gradients can be tiny, and the usual epsilon would stall it.
-    soap = partial(SOAP, betas=(0.95, 0.99), weight_decay=0.0, eps=1e-16, precondition_1d=True)
-    if stage.optimiser == "soap":
-        return soap(pieces)
-    return soap([vector], shampoo_beta=0.998, precondition_frequency=20)
-
-
 class Update:
     """Calling it trains the model on one batch. No step is ever taken on a gradient that is not finite."""
 
@@ -106,7 +73,7 @@ class Update:
 
     def _gather(self, aligned: bool) -> None:
         self.vector, pieces = gather_parameters(self.parameters, aligned)
-        self.optimiser = _optimiser(self.stage, self.vector, pieces)
+        self.optimiser = make_optimiser(self.stage, self.vector, pieces)
 
     def __call__(
         self, batch: Trajectories, disturbance: Disturbance = UNDISTURBED, rate: float | None = None
@@ -115,7 +82,8 @@ class Update:
         self.set_rate(self.stage.learning_rate if rate is None else rate)
         if isinstance(self.optimiser, GaussNewton):
             return self.optimiser.fit(partial(self.objective.residuals, self.model, batch))
-        return self.finish(self.device_work(batch, disturbance))
+        with full_precision(self.vector):
+            return self.finish(self.device_work(batch, disturbance))
 
     def set_rate(self, rate: float) -> None:
         (group,) = self.optimiser.param_groups

@@ -81,3 +81,13 @@ def test_interval_of_an_rmse_difference_covers_the_truth_95_times_in_100():
         low, high = paired_difference(*(per_trajectory({"mse": mse}, "rmse")[None] for mse in squares)).interval
         covered.append(low < 0.5 < high)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.mark.parametrize(("seeds", "trajectories", "spread"), [(3, 100, 1.0), (2, 100, 1.0), (5, 4, 0.3), (1, 3, 0.0)])
+def test_interval_over_few_seeds_or_trajectories_covers_the_truth(seeds, trajectories, spread):
+    generator, covered = np.random.default_rng(0), []
+    for _ in range(2000):
+        first = 0.5 + spread * generator.normal(size=(seeds, 1)) + generator.normal(size=trajectories)
+        low, high = paired_difference(first, np.zeros_like(first)).interval
+        covered.append(low < 0.5 < high)
+    assert 0.935 < np.mean(covered) < 0.99

@@ -6,9 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from library_cases import Map, assert_close, closed, noise, rk4_model, tensor, trajectories
+from matplotlib.figure import Figure
 
 from closure.errors import SetupError
 from closure.evaluation import Evaluation, metrics, valid_steps
+from closure.evaluation.balance import balance
+from closure.evaluation.statistics import long_run
+from closure.grid import Grid
+from closure.reporting.run_figures import Figures
 from closure.rollout import rollout
 
 PERSISTENCE = Map(lambda t, u: u)
@@ -86,3 +91,30 @@ def test_scores_do_not_depend_on_the_batches(monkeypatch):
 def test_data_with_another_interval_is_refused():
     with pytest.raises(SetupError, match="apart"):
         Evaluation(1)(PERSISTENCE, trajectories(noise(1, 2, 1, 3), dt=0.2))
+
+
+@pytest.mark.parametrize(("starts", "median"), [([1, 2], math.inf), ([1, 0.5, 2, 2], math.inf), ([1, 0.5, 2], 1.0)])
+def test_the_median_is_finite_only_if_most_forecasts_are(starts, median):
+    model = Map(lambda t, u: torch.where(u > 1, math.nan, 2 * u))
+    assert Evaluation(1)(model, uniform_in_space([[u, u] for u in starts])).summary()["rmse"]["median"] == median
+
+
+def test_balance_counts_the_scored_channels_alone():
+    snapshots = noise(2, 3, 8, 5)
+    found = balance(PERSISTENCE, trajectories(snapshots), Evaluation(2, channels=1), 8, 0, driven=False)
+    assert_close(found["energies"]["reference"][:, 0], snapshots[:, 1:, 0].square().mean((0, 2)) / 2)
+
+
+def test_figures_show_what_is_scored(tmp_path, monkeypatch):
+    drawn = {}
+    monkeypatch.setattr(Figure, "savefig", lambda canvas, path, **_: (drawn.update({path.name: canvas}), path.touch()))
+    data, evaluation = trajectories(3 + noise(2, 3, 8, 6)), Evaluation(2, channels=2, cells=3)
+    found = {"balance": balance(PERSISTENCE, data, evaluation, 8, 0, driven=False)}
+    found["long_run"] = long_run(PERSISTENCE, data, 2, evaluation)
+    figures = Figures(tmp_path, "", data.dt, evaluation)
+    figures.diagnostics(found)
+    figures.forecast(*data.snapshots[:, 1:], evaluation(PERSISTENCE, data), Grid(6, 1.0))
+    energy, statistics_, forecast = (drawn[f".partial-{name}.png"].axes for name in ("energy", "long_run", "forecast"))
+    assert [axis.get_title() for axis in energy] == ["resolved energy"]
+    assert_close(tensor(statistics_[0].lines[0].get_ydata()), found["long_run"]["spectrum"]["reference"])
+    assert [image.get_array().shape for axis in forecast for image in axis.images] == [(3, 2)] * 6

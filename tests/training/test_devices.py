@@ -68,7 +68,6 @@ def test_an_update_leaves_no_tensor_on_the_host_and_never_waits_for_the_device(n
 @pytest.mark.parametrize("kind", [Update, GraphedUpdate])
 @pytest.mark.parametrize("name", CASES)
 def test_cuda_updates_match_the_cpu(name, kind, optimiser):
-    torch.backends.cudnn.allow_tf32 = False
     runs = []
     for update, batches in (
         prepare(name, "cpu", optimiser=optimiser),

@@ -158,3 +158,30 @@ def test_weights_do_not_depend_on_the_number_of_threads(optimiser):
         weights.append(trained.state_dict())
     torch.set_num_threads(before)
     torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("metric", ["loss", "rmse"])
+@pytest.mark.parametrize("rate", [3.0, 1e6], ids=["worse", "not finite"])
+def test_a_later_stage_that_validates_worse_leaves_the_best_weights(rate, metric):
+    ruinous = replace(STAGE, updates=4, learning_rate=rate, schedule="constant", validation_metric=metric)
+    trainer = closure.Trainer(model(), [replace(STAGE, objective="derivative"), ruinous], data(), data())
+    trainer.fit()
+    assert trainer.progress.updates == 304 and trainer.progress.best_update <= 300
+    assert rate_of(trainer) == pytest.approx(TRUE_RATE, abs=1e-3)
+
+
+def test_a_later_stage_that_validates_better_replaces_them():
+    trainer = closure.Trainer(model(), [replace(STAGE, objective="derivative", updates=2), STAGE], data(), data())
+    trainer.fit()
+    assert rate_of(trainer) == pytest.approx(TRUE_RATE, abs=1e-3)
+
+
+def test_several_starts_share_the_updates_and_keep_the_best():
+    def fresh(number):
+        return {"equation.network.rate": torch.full([2], {1: TRUE_RATE / 2, 2: 3.0}[number], dtype=torch.float64)}
+
+    stage = replace(STAGE, updates=10, starts=3, learning_rate=1e-6)
+    trainer = closure.Trainer(model(), stage, data(), data(), fresh_weights=fresh)
+    trainer.fit()
+    assert (trainer.progress.updates, trainer.progress.best_update) == (10, 7)
+    assert rate_of(trainer) == pytest.approx(TRUE_RATE, abs=1e-4)

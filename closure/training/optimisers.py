@@ -1,0 +1,61 @@
+"""The optimiser that a stage names."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from closure.training.gauss_newton import GaussNewton
+from closure.training.stage import Stage
+
+# SOAP's matrices can start with this share of the first squared gradient on their diagonals.
+FIRST_DIAGONAL = 1e-2
+
+
+class _LeanAdam(torch.optim.Adam):
+    """PyTorch's fused Adam on one vector, without the bookkeeping that takes a sixth of a small update."""
+
+    def _patch_step_function(self) -> None:
+        """Leaves out the hooks and profiler ranges."""
+
+    def step(self) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        (vector,), (beta1, beta2) = group["params"], group["betas"]
+        if not (state := self.state[vector]):
+            super().step()
+            return
+        torch._fused_adam_(
+            [vector.data], [vector.grad], [state["exp_avg"]], [state["exp_avg_sq"]], [], [state["step"].add_(1)],
+            lr=group["lr"], beta1=beta1, beta2=beta2, weight_decay=0.0, eps=group["eps"], amsgrad=False, maximize=False,
+        )  # fmt: skip
+
+
+def make_optimiser(stage: Stage, vector: Tensor, pieces: list[Tensor]) -> torch.optim.Optimizer:
+    """For the parameters in `vector`, of which each has one of the `pieces`."""
+    if stage.optimiser == "adam":
+        if vector.is_cuda:
+            return torch.optim.Adam([vector], vector.new_ones((), dtype=torch.float32), fused=True, capturable=True)
+        return _LeanAdam([vector], fused=True) if vector.is_cpu else torch.optim.Adam([vector])
+    if stage.optimiser == "gauss_newton":
+        return GaussNewton(vector)
+    from pytorch_optimizer import SOAP
+
+    class SteadySOAP(SOAP):
+        """The first gradients span few directions, so rounding would choose the rest of the eigenbasis.
+
+        Distinct diagonal entries choose it instead, and the same data in other units then trains the same way.
+        """
+
+        def init_pre_conditioner(self, grad: Tensor, state: Any, **options: Any) -> None:  # type: ignore[override]
+            super().init_pre_conditioner(grad, state, **options)
+            size = FIRST_DIAGONAL * (1 - options["shampoo_beta"]) * grad.square().sum()
+            for matrix in (matrix for matrix in state["GG"] if len(matrix)):
+                matrix.diagonal().copy_(size * torch.linspace(1, 2, len(matrix), device=size.device))
+
+    # A closure's gradients can be tiny, and the usual epsilon would stall it.
+    kind = SteadySOAP if stage.units else SOAP
+    soap = partial(kind, betas=(0.95, 0.99), weight_decay=0.0, eps=1e-16, precondition_1d=True)
+    if stage.optimiser == "soap":
+        return soap(pieces)
+    return soap([vector], shampoo_beta=0.998, precondition_frequency=20)
