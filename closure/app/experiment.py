@@ -127,6 +127,8 @@ class Experiment:
             saved = folder.load("resume")
             trainer.load_state_dict(saved["trainer"])
             torch.set_rng_state(saved["random_state"])
+            if self.device.type == "cuda" and "cuda_random_state" in saved:
+                torch.cuda.set_rng_state(saved["cuda_random_state"])
             self.earlier_seconds = saved["seconds"]
             logger.info("Resuming from update %d.", trainer.progress.updates)
         planned_steps = trainer.total * max(stage.window(self.model) for stage in stages)
@@ -151,7 +153,9 @@ class Experiment:
 
     def _save(self, folder: RunFolder, trainer: Trainer) -> None:
         state = trainer.state_dict()
-        folder.save("resume", {"trainer": state, "random_state": torch.get_rng_state(), "seconds": self._elapsed()})
+        random = {"random_state": torch.get_rng_state()}
+        random |= {"cuda_random_state": torch.cuda.get_rng_state()} if self.device.type == "cuda" else {}
+        folder.save("resume", {"trainer": state, "seconds": self._elapsed()} | random)
         folder.save("last", {"weights": state["weights"]})
         folder.save("best", {"weights": state["best_weights"]})
         folder.write_history(trainer.progress.history)

@@ -49,8 +49,7 @@ class GraphedUpdate(Update):
                     return self._rehearse(batch, disturbance)
                 self._capture(batch, disturbance)
             except (NotRecordable, RuntimeError) as error:
-                if isinstance(error, torch.OutOfMemoryError):
-                    raise
+                self.graphs.clear()  # each holds memory of its own, which may be what ran out
                 reason = str(error).strip().partition("\n")[0] or "Its solver decides as it goes."
                 logger.info("This update cannot be captured as a CUDA graph, so it runs without one. %s", reason)
                 self._can_capture = False

@@ -16,7 +16,7 @@ title: <script>alert(1)</script>
 runs:
   a: {overrides: +experiment=l96_memoryless}
   same: {like: a}
-  euler: {of: a, overrides: "solver=euler evaluation.diagnostics=[input_sensitivity]"}
+  euler: {of: a, overrides: "solver=euler model.physics=false evaluation.diagnostics=[input_sensitivity]"}
   slow: {like: a, only: [thesis]}
 columns:
   - {label: RMSE, value: rmse, digits: 3, better: lower}
@@ -28,8 +28,8 @@ rows:
   - {label: slow, run: slow, published: [1]}
 metric: rmse
 conclusions:
-  - {claim: RK4 beats Euler, first: a, second: euler}
-  - {claim: Euler beats RK4, first: euler, second: a}
+  - {claim: The equation helps, first: a, second: euler}
+  - {claim: The equation harms, first: euler, second: a}
 figures:
   - {kind: run, runs: a, name: loss, caption: loss}
   - {kind: solution, runs: a, caption: solution}
