@@ -234,10 +234,6 @@ def _discrete_model(settings: Settings, channels: int) -> DiscreteModel:
     )
 
 
-def takes_equation(settings: Settings) -> bool:
-    return "equation" in inspect.signature(target("network", settings["network"])).parameters
-
-
 def _network(settings: Settings, inputs: int, outputs: int, latent: int = 0, place: str = "cpu") -> nn.Module:
     require_count("seed", settings["seed"], 0)
     resolved = physics(settings["pde"])

@@ -1,5 +1,6 @@
 """The coarse step, the precision and the scales that are `auto`, measured on the training data."""
 
+import inspect
 import math
 from dataclasses import replace
 from typing import Any
@@ -8,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from closure.app import build, user_code
-from closure.app.settings import AUTO, Settings
+from closure.app import build
+from closure.app.settings import AUTO, Settings, target
 from closure.data import Trajectories
 from closure.data.precision import need_for_double
 from closure.equations import Equation
@@ -101,13 +102,13 @@ def fill(spec: Settings, values: Settings) -> None:
 
 def _expects_standard_units(settings: Settings, network: nn.Module) -> bool:
     """PyTorch's layers start with weights for values of size 1. A formula, or a network given scales, has units."""
-    spec = settings["network"]
-    if not user_code.own_sections(settings, ("network",)):
-        scales = [spec[key] for key in NEUTRAL_SCALES if spec.get(key) is not None]
-        return bool(scales) and all(value == AUTO for value in scales)
-    if any(key in NEUTRAL_SCALES or wanted_scale(key, value) in NEUTRAL_SCALES for key, value in spec.items()):
+    spec, named = settings["network"], inspect.signature(target("network", settings["network"])).parameters
+    waiting = [key for key, value in spec.items() if wanted_scale(key, value) in NEUTRAL_SCALES]
+    if any(spec.get(key) is not None and key not in waiting for key in NEUTRAL_SCALES):
         return False
-    if build.takes_equation(settings):
+    if any(kind.__module__.startswith("closure.") for kind in type(network).__mro__):
+        return bool(waiting)
+    if any(key in named for key in (*waiting, "equation")):
         return False
     has_layers = any(hasattr(module, "reset_parameters") and trainable(module) for module in network.modules())
     return has_layers or count_numbers(trainable(network)) > FORMULA_PARAMETERS
@@ -118,16 +119,16 @@ def settle_scales(settings: Settings, pairs: Trajectories, network: nn.Module) -
     """Fills in `units`, `scaling` and the network's arguments that wait for them."""
     (before, after), dt, model, spec = pairs.snapshots.unbind(1), pairs.dt, settings["model"], settings["units"]
     t, equation = per_sample(pairs.start_times, before), build.equation(settings["pde"])
-    # Its adaptive steps would otherwise wait for the units that are measured here.
+    require_choice("units.network", spec["network"], AUTO, True, False)
+    if spec["network"] == AUTO:
+        spec["network"] = spec["scale"] is not None and _expects_standard_units(settings, network)
+    # The baseline's adaptive steps would otherwise wait for the units that are measured here.
     provisional = Units.of(before, before, dt) if spec["scale"] else None
     predicted = build.baseline(settings, provisional)(t, before) if model["physics"] else before
     missing = (after if model["kind"] == "direct" else (after - predicted) / dt).nan_to_num(0, 0, 0)
     measured = Units.of(before, missing, dt)
     if isinstance(network, EnergyConservingClosure):
         measured = _with_common_scale(measured, before, build.interior(settings["pde"]).channels)
-    require_choice("units.network", spec["network"], AUTO, True, False)
-    if spec["network"] == AUTO:
-        spec["network"] = spec["scale"] is not None and _expects_standard_units(settings, network)
     values = {"scale": [*map(rounded, measured.scale)], "term": [*map(rounded, measured.term)]}
     values["shift"] = [*map(_rounded_shift, measured.shift, measured.scale)]
     spec |= {key: spec["scale"] and found for key, found in values.items() if spec[key] == AUTO}

@@ -71,7 +71,7 @@ def check_data(settings: Settings, splits: tuple[str, ...] = datasets.SPLITS) ->
     require_room_for_data(settings)
     build.equation(settings["pde"])
     build.coarsening(settings)
-    if len(datasets.shifts(settings)) > 1 and not datasets.is_uniform(settings):
+    if len(datasets.shifts(settings)) > 1 and "train" in splits and not datasets.is_uniform(settings):
         raise SetupError("The equation depends on position, so shifted data would not solve it. Set data.shifts=1.")
     if not datasets.is_file(settings):
         simulation = datasets.simulation(settings)

@@ -70,6 +70,8 @@ def settle_grid(settings: Settings, file: DataFile) -> None:
     shape = build.grid(pde).shape
     if len(shape) != len(file.shape) or any(ours > theirs for ours, theirs in zip(shape, file.shape, strict=True)):
         raise SetupError(f"pde.cells is {pde['cells']}, and can be at most the file's {one_or_all(file.shape)}.")
+    if "origin" in pde and data["locate"] and data["digest"] is None:
+        raise SetupError("pde.origin follows from the file's coordinates. To set it yourself, add data.locate=false.")
     build.locate(settings, fine_grid(settings, file))
     require_fits(len(file.trajectories) * len(file.times) * file.channels * math.prod(shape))
     if (channels := build.physics(pde).channels) != file.channels:

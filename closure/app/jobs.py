@@ -31,6 +31,8 @@ def run_job(settings: Settings, path: Path, reuse: bool = False) -> dict[str, An
     """
     experiment, folder = Experiment(settings), RunFolder(path)
     checks.require_writable(path, "hydra.run.dir")
+    if foreign := folder.foreign_files():
+        raise SetupError(f"{path} holds {', '.join(foreign)}, which a run would overwrite. Choose another folder.")
     if reuse:
         _move_aside_if_changed(folder, experiment.settings)
     with _exclusive(path):
@@ -65,7 +67,7 @@ def try_job(settings: Settings, path: Path) -> dict[str, Any]:
 def refuse_job(path: Path, error: BaseException) -> dict[str, Any]:
     logger.error("%s failed: %s", path, describe(error))
     # A failure to start says nothing about a run that is already there.
-    if not RunFolder(path).has_run():
+    if not (RunFolder(path).has_run() or RunFolder(path).foreign_files()):
         record_failure(path, error, {"status": "failed"})
     return {"status": "failed", "error": describe(error)}
 

@@ -45,6 +45,9 @@ def launch(command: Callable[[DictConfig], None], arguments: list[str]) -> bool:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     # Its parser wants the overrides in one stretch, so that a flag between them would be refused.
     sweeping = [argument for argument in arguments if argument in ("-m", "--multirun")]
+    for argument in given if sweeping else ():
+        if argument.key == "hydra.sweep.dir":
+            sweeps.require_free(Path(str(argument.value)))
     sys.argv = [f"closure {command.__name__}", *sweeping, *(a for a in arguments if a not in sweeping)]
     sys.argv += [f"--config-dir={folder}"] if folder else []
     Folders.sweep, Folders.sweep_name = None, sweep_name
@@ -96,6 +99,11 @@ def _base_config(given: list[Argument]) -> str:
         raise SetupError("resume= and run= take one folder. To continue a sweep, repeat its command.")
     if values.get("resume") and (extra := set(values) - set(INCIDENTAL_KEYS)):
         raise SetupError(f"resume= continues a run with its own settings, so leave out {', '.join(sorted(extra))}.")
+    if untrained := [key for key in values if key.startswith("training") and key != "training.keep"]:
+        raise SetupError(
+            f"run= evaluates a run and trains nothing, so leave out {', '.join(untrained)}. To continue a run that was "
+            "stopped, use resume=RUN_DIR."
+        )
     if "experiment" in values:
         raise SetupError("run= brings its own settings, so leave out +experiment.")
     settings: Settings = RunFolder(str(stored)).settings(values.get("trust_code") is True) | {"trust_code": False}

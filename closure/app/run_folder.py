@@ -6,6 +6,7 @@ import json
 import platform
 import subprocess
 import sys
+import zipfile
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -25,6 +26,12 @@ if TYPE_CHECKING:
 FORMAT = 1
 LOCK = ".lock"
 ENDED = ("finished", "diverged")
+# What a run may write or replace, besides config.yaml and the record of a failure to start.
+RUN_FILES = (
+    *("best.pt", "last.pt", "resume.pt", "history.csv", "forecasts.h5"),
+    *("scores.json", "diagnostics.json", "provenance.json", "figures", "tensorboard"),
+)
+FAILURE_FILES = ("metrics.json", "traceback.txt", "run.log")
 RECORDED_PACKAGES = ("torch", "numpy", "numba", "hydra-core", "torchdiffeq", "pytorch-optimizer")
 
 
@@ -43,6 +50,26 @@ class RunFolder:
 
     def has_run(self) -> bool:
         return (self.path / "config.yaml").is_file()
+
+    def holds_own(self, name: str) -> bool:
+        """Whether this package wrote the JSON file."""
+        try:
+            return self.read_json(name) is not None
+        except SetupError:
+            return False
+
+    def foreign_files(self) -> list[str]:
+        """Those that a new run here would overwrite."""
+        if self.has_run():
+            return []
+        names = RUN_FILES if self.holds_own("metrics.json") else (*RUN_FILES, *FAILURE_FILES)
+        return [name for name in names if (self.path / name).exists()]
+
+    def unfinished_note(self) -> str | None:
+        status = (self.metrics() or {}).get("status", "killed or still running")
+        if status in ENDED:
+            return None
+        return f"The run in {self.path} is unfinished ({status}), so these are the weights of its last checkpoint."
 
     def is_complete(self, with_figures: bool) -> bool:
         """Whether the run has ended and left nothing to do."""
@@ -125,6 +152,9 @@ class RunFolder:
         if not path.is_file():
             raise SetupError(f"{path} does not exist: the run ended before saving it. Continue it with resume=.")
         try:
+            with zipfile.ZipFile(path) as archive:  # torch.load does not read the checksums
+                if archive.testzip():
+                    raise zipfile.BadZipFile
             content = torch.load(path, "cpu", weights_only=True)
         except Exception:  # a damaged archive or a refused pickle fails in many ways
             raise SetupError(f"{path} is damaged, or holds more than tensors and plain values.") from None

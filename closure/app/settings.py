@@ -15,6 +15,7 @@ import numpy as np
 import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from pydantic import TypeAdapter, ValidationError
 
 from closure.app import CONFIG_DIR
 from closure.errors import SetupError
@@ -130,6 +131,11 @@ def section(name: str, keys: Iterable[str]) -> Iterator[None]:
         raise
 
 
+def _is_switch(parameter: inspect.Parameter) -> bool:
+    is_bare = parameter.annotation is parameter.empty
+    return parameter.annotation in (bool, "bool") or (is_bare and isinstance(parameter.default, bool))
+
+
 def call(name: str, function: Callable[..., Any], options: Settings, **context: Any) -> Any:
     """function(**options) for the config section `name`, with those of `context` that the function takes."""
     signature = inspect.signature(function)
@@ -138,6 +144,12 @@ def call(name: str, function: Callable[..., Any], options: Settings, **context: 
         if key not in signature.parameters and not takes_any:
             raise SetupError(f"There is no setting {name}.{key}.{suggestion(key, signature.parameters, f'{name}.')}")
     arguments = {key: value for key, value in context.items() if key in signature.parameters} | options
+    for key, value in options.items():
+        if key in signature.parameters and isinstance(value, str) and _is_switch(signature.parameters[key]):
+            try:
+                arguments[key] = TypeAdapter(bool).validate_python(value)  # any other text would count as true
+            except ValidationError:
+                raise SetupError(f"{name}.{key} must be true or false, not {value!r}.") from None
     try:
         signature.bind(**arguments)
     except TypeError as error:

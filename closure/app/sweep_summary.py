@@ -8,7 +8,7 @@ from typing import Any
 from closure.app.run_folder import ENDED, RunFolder
 from closure.app.settings import lookup
 from closure.app.summary import describe_protocol, estimate
-from closure.app.sweeps import JOB_FILE
+from closure.app.sweeps import JOB_FILE, job_files
 from closure.errors import SetupError
 from closure.files import write_text
 from closure.reporting import comparisons
@@ -67,7 +67,7 @@ def summarise(folder: Path) -> bool:
 
 
 def _job_files(folder: Path) -> list[Path]:
-    return [path for path in folder.rglob(JOB_FILE) if ".superseded-" not in path.parent.name]
+    return [path for path in job_files(folder) if ".superseded-" not in path.parent.name]
 
 
 def _read(sweep: Path, path: Path) -> _Job:

@@ -12,8 +12,10 @@ from closure.app.arguments import Argument, parse
 from closure.app.identity import INCIDENTAL_KEYS, digest, plain_name
 from closure.app.run_folder import LOCK, RunFolder
 from closure.app.settings import resolve
+from closure.errors import SetupError
 
 JOB_FILE, SWEEP_FILE = "job.json", "sweep.json"
+SUMMARY_FILES = ("summary.csv", "summary.md", "summary.png", "report.html")
 SECONDS_TO_SAVE = 60
 
 
@@ -30,11 +32,29 @@ def default_folder(arguments: list[Argument]) -> str:
     return f"{plain_name(named.get('name') or named.get('experiment') or 'sweeps')}/sweep_{digest(defining)}"
 
 
+def job_files(folder: Path) -> list[Path]:
+    """Those of this sweep: not of another that lies within it, and no file of the user's with the same name."""
+
+    def is_own(path: Path) -> bool:
+        between = path.relative_to(folder).parents[:-1]
+        return RunFolder(path.parent).holds_own(JOB_FILE) and not any(
+            (folder / x / SWEEP_FILE).exists() for x in between
+        )
+
+    return [path for path in folder.rglob(JOB_FILE) if is_own(path)]
+
+
+def require_free(folder: Path) -> None:
+    taken = [name for name in (*SUMMARY_FILES, SWEEP_FILE) if (folder / name).exists()]
+    if taken and not RunFolder(folder).holds_own(SWEEP_FILE):
+        raise SetupError(f"{folder} holds {', '.join(taken)}, which a sweep would overwrite. Choose another folder.")
+
+
 def begin(folder: Path, name: str) -> None:
     """A folder that held another sweep keeps its runs, but they no longer count as jobs of this one."""
     folder.mkdir(parents=True, exist_ok=True)
     if (RunFolder(folder).read_json(SWEEP_FILE) or {}).get("name") != name:
-        for path in folder.rglob(JOB_FILE):
+        for path in job_files(folder):
             path.unlink()
     RunFolder(folder).write_json(SWEEP_FILE, {"name": name})
 
@@ -66,6 +86,6 @@ def run_job(config: DictConfig, hydra: Any) -> None:
 def stop_jobs(folder: Path) -> None:
     """Returns once the workers have saved. Their launcher would kill them without waiting."""
     if workers.stop_workers():
-        for job in folder.rglob(JOB_FILE):
+        for job in job_files(folder):
             with suppress(Timeout), FileLock(job.with_name(LOCK), SECONDS_TO_SAVE):
                 pass

@@ -1,5 +1,6 @@
 """Using a trained model from Python."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,8 @@ from closure.errors import SetupError, require_choice, require_count
 from closure.models import Model
 from closure.modules import in_precision
 from closure.rollout import rollout
+
+logger = logging.getLogger(__name__)
 
 
 class TrainedModel:
@@ -91,6 +94,8 @@ def _in_precision(model: Model, dtype: torch.dtype, own: torch.dtype) -> Iterato
 
 def load_weights(model: Model, folder: RunFolder, which: str) -> None:
     require_choice("weights", which, "best", "last")
+    if note := folder.unfinished_note():
+        logger.warning("%s", note)
     try:
         model.load_state_dict(folder.load(which)["weights"])
     except RuntimeError:

@@ -80,7 +80,8 @@ def space_errors(
     for length in stretches(snapshots):
         if growth > LARGEST_GROWTH:
             u = restrict(fine)
-            both = torch.cat([u, u + PERTURBATION * (u.roll(1, 0) - u)])
+            other = u.roll((1, u.shape[-1] // 3), (0, -1))  # as smooth as u, and in its units
+            both = torch.cat([u, u + PERTURBATION * (other - u)])
             first_distance = observe(both[len(u) :] - u)
         run, finer_run = pilot.advance(both, length), finer.advance(fine, length)
         both, fine = run[:, -1], finer_run[:, -1]

@@ -21,6 +21,8 @@ MISTAKES = {
     "train training.unroll=0": "training.unroll must be",
     "train training.unroll=500": "longer than",
     "train evaluation.steps=5000": "evaluation.steps",
+    "train network.difference=flase": "true or false",
+    "train run=nowhere training.updates=100": "resume=RUN_DIR",
     "train seed=0,1": "-m",
     "train device=cuda:99": "device=cpu",
     "train training.batch_size=10000000000": "GB of memory",

@@ -13,7 +13,7 @@ import yaml
 from app_support import assert_same_run, composed, metrics, quoted
 
 import closure
-from closure.app import datasets
+from closure.app import build, datasets
 from closure.app.arguments import parse
 from closure.app.summary import override
 
@@ -156,3 +156,40 @@ def test_help_loads_neither_torch_nor_hydra():
 def test_cfg_prints_the_composed_config(cli):
     printed = yaml.safe_load(cli("train", "+experiment=ks_dto", "--cfg", "job", "--resolve").out)
     assert printed == composed(["+experiment=ks_dto"])
+
+
+@pytest.mark.parametrize(("word", "meaning"), [("no", False), ("off", False), ("yes", True)])
+def test_words_for_switches_mean_what_they_say(word, meaning):
+    assert build.model(composed([f"network.square={word}"])).equation.network.square is meaning
+
+
+@pytest.mark.parametrize("name", ["best.pt", "history.csv", "metrics.json", "tensorboard"])
+def test_files_of_the_user_are_never_overwritten(name, cli, small, tmp_path):
+    (tmp_path / "0").mkdir()
+    (tmp_path / "0" / name).write_text("mine")
+    outcome = cli("train", *small, "hydra.run.dir=0")
+    assert outcome.code == 2 and name in outcome.err
+    assert cli("train", *small, "-m", "hydra.sweep.dir=.").code == 1
+    assert (tmp_path / "0" / name).read_text() == "mine"
+
+
+def test_a_sweep_leaves_other_sweeps_and_the_users_files_alone(cli, small, tmp_path):
+    assert cli("train", *small, "-m", "seed=0,1", "hydra.sweep.dir=outer/inner").code == 0
+    (tmp_path / "outer/job.json").write_text("{}")
+    assert "Sweep of 1 jobs" in cli("train", *small, "-m", "hydra.sweep.dir=outer").out
+    assert "Sweep of 2 jobs" in cli("report", "outer/inner").out and (tmp_path / "outer/job.json").exists()
+    (tmp_path / "summary.csv").write_text("mine")
+    assert "summary.csv" in cli("train", *small, "-m", "hydra.sweep.dir=.").err
+
+
+def test_weights_with_one_changed_byte_are_refused(finished, tmp_path):
+    path = shutil.copytree(finished, tmp_path / "run") / "best.pt"
+    weights = next(iter(torch.load(path)["weights"].values())).numpy().tobytes()
+    path.write_bytes(path.read_bytes().replace(weights, bytes([weights[0] ^ 1]) + weights[1:]))
+    with pytest.raises(closure.SetupError, match="damaged"):
+        closure.load(path.parent)
+
+
+def test_an_unfinished_run_says_so_when_it_is_read(cli, finished, tmp_path):
+    (shutil.copytree(finished, tmp_path / "run") / "metrics.json").unlink()
+    assert "is unfinished" in cli("evaluate", "run=run", "figures=false").out

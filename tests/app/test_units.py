@@ -133,6 +133,24 @@ def test_a_network_that_asks_for_a_scale_gets_it_under_any_name():
     assert run.model.equation.network.size == pytest.approx(5, rel=0.05) and not run.settings["units"]["network"]
 
 
+class Swallowing(Layers):
+    def __init__(self, **unused):
+        super().__init__()
+
+
+@pytest.mark.parametrize(
+    ("settings", "standard"),
+    [
+        ({"network._target_": Swallowing}, True),
+        ({"network.output_scale": 0.5}, False),
+        ({"network": "smagorinsky"}, False),
+        ({"units.scale": None}, False),
+    ],
+)
+def test_which_networks_get_standard_units(settings, standard):
+    assert train_on({"u": WAVES}, settings, updates=1).settings["units"]["network"] is standard
+
+
 class Daily(closure.Equation):
     def explicit(self, t, u):
         return 2 * torch.pi * torch.cos(2 * torch.pi * t) + 0 * u
