@@ -153,7 +153,7 @@ def generator(settings: Settings) -> Accelerator:
 
 
 def generating(accelerator: Accelerator) -> AbstractContextManager[None]:
-    return accelerator.active()
+    return accelerator.active(label="data")
 
 
 def stored(settings: Settings, split: str, accelerator: Accelerator | None = None) -> Trajectories:

@@ -79,6 +79,7 @@ class Experiment:
     def metrics(self, status: str) -> dict[str, Any]:
         settings, trainer = self.settings, self.trainer
         progress = trainer.progress if trainer else Progress()
+        routes = self.generator.routes() | self.accelerator.routes()
         return {
             "status": status,
             "name": settings["name"],
@@ -91,6 +92,8 @@ class Experiment:
             "test": None,
             "baseline": None,
             "published": settings["published"],
+            "route": {loop: route.tier for loop, route in routes.items()},
+            "route_reasons": {loop: route.reason for loop, route in routes.items() if route.reason},
             "seconds": {
                 "total": self._elapsed(),
                 "data": self.data_seconds - self.generator.preparation_seconds,
@@ -135,7 +138,7 @@ class Experiment:
         with (
             deferred_interrupt() as stop,
             progress_bar(f"Training for {trainer.total:,} updates") as report,
-            self.accelerator.active(planned_steps, stages[-1].batch_size),
+            self.accelerator.active(planned_steps, stages[-1].batch_size, "training"),
             tensorboard.event_log(folder.path / "tensorboard", settings["tensorboard"]) as log,
         ):
             last_save = time.monotonic()
@@ -164,7 +167,7 @@ class Experiment:
         from closure.reporting import run_figures
 
         evaluation, dt = build.evaluation(self.settings), test.dt
-        with self.accelerator.active(evaluation.steps, len(test)):
+        with self.accelerator.active(evaluation.steps, len(evaluation.window_starts(test)[0]), "evaluation"):
             scores: dict[str, Scores] = {"test": evaluation(self.model, test)}
             if self.baseline:
                 scores["baseline"] = evaluation(in_precision(self.baseline, self.dtype).to(self.device), test)
@@ -173,7 +176,7 @@ class Experiment:
             prediction, reference = next(evaluation.forecasts(self.model, test.head(1)))
             if self.settings["forecasts"]:
                 self._save_forecasts(folder, test.head(self.settings["forecasts"], evaluation.window))
-        with self.accelerator.active():
+        with self.accelerator.active(label="diagnostics"):
             found = diagnostics.run(self.settings, self.model, self.baseline, test)
         folder.write_json("scores.json", {name: result.details() for name, result in scores.items()})
         if found:

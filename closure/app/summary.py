@@ -73,6 +73,15 @@ def _field_table(metrics: dict[str, Any]) -> Table:
     return table
 
 
+def _routes(metrics: dict[str, Any]) -> list[str]:
+    """Runs of release 0.1 stored none."""
+    routes, reasons = metrics.get("route", {}), metrics.get("route_reasons", {})
+    lines = ["Route: " + ", ".join(f"{loop}: {tier}" for loop, tier in routes.items())] * bool(routes)
+    for reason in dict.fromkeys(reasons.values()):
+        lines.append(f"  {' and '.join(loop for loop in reasons if reasons[loop] == reason).capitalize()}: {reason}")
+    return lines
+
+
 def print_summary(metrics: dict[str, Any], path: Path) -> None:
     test, published = metrics["test"], metrics["published"]
     names = [name for name in ("vpt", "rmse") if name == "rmse" or estimate(name, test[name]) != "-"]
@@ -104,4 +113,6 @@ def print_summary(metrics: dict[str, Any], path: Path) -> None:
         console.print(Text(f"Published: Melchers (2022), {published['source']}."))
     if metrics["status"] == "diverged":
         console.print("Training diverged; these are the best weights before that. Try a lower training.learning_rate.")
+    for line in _routes(metrics):
+        console.print(line)
     console.print(f"Results: {path}")

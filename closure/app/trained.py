@@ -55,7 +55,11 @@ class TrainedModel:
         times = torch.as_tensor(time, dtype=torch.float64, device=like.device).expand(len(past))
         past = past[:, -self.model.warmup :].to(like.device)
         dtype = torch.float64 if self._clock_needs_double(past, times + steps * self.dt, times) else like.dtype
-        with torch.no_grad(), _in_precision(self.model, dtype, like.dtype), self._accelerator.active(steps, len(past)):
+        with (
+            torch.no_grad(),
+            _in_precision(self.model, dtype, like.dtype),
+            self._accelerator.active(steps, len(past), "forecast"),
+        ):
             return rollout(self.model, past.to(dtype), steps, times).to(like.dtype)
 
     def _clock_needs_double(self, past: Tensor, *times: Tensor) -> bool:

@@ -22,7 +22,7 @@ SMALL_WORK = [
     "training.validation_snapshots=null",
     "training.validation_steps=4",
     "evaluation.steps=4",
-    "accelerate=false",
+    "accelerate=true",  # as `auto` is for work of a real size
     "figures=false",
     "device=cpu",
 ]

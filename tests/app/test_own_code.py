@@ -12,7 +12,7 @@ from closure.rollout import rollout
 
 QUICK = [
     *(f"data.{split}={{trajectories:2,snapshots:6}}" for split in ("train", "validation", "test")),
-    *("data.fine.cells=64", "data.solver.step=0.02", "training.updates=2", "accelerate=false", "figures=false"),
+    *("data.fine.cells=64", "data.solver.step=0.02", "training.updates=2", "accelerate=true", "figures=false"),
 ]
 
 

@@ -12,7 +12,7 @@ from closure.app.settings import known_keys, lookup
 from closure.app.summary import verdict
 from closure.data.filters import FILTERS
 
-QUICK = ["+experiment=own_data", "training.updates=2", "accelerate=false", "figures=false", "device=cpu"]
+QUICK = ["+experiment=own_data", "training.updates=2", "accelerate=true", "figures=false", "device=cpu"]
 EQUATION = ["pde=custom", "pde.linear=[0,-0.5]", "pde.cells=12"]
 T, X = 3 + 0.1 * np.arange(60), np.linspace(0, 2 * np.pi, 50, endpoint=False)
 

@@ -1,10 +1,13 @@
 """Every shipped config composes, and trains."""
 
+import math
 import re
 
 import pytest
+import torch
 from app_support import SMALL_DATA, SMALL_WORK, composed, options
 
+import closure
 from closure.app import CONFIG_DIR, build, checks
 from closure.app.jobs import run_job
 from closure.app.settings import known_keys
@@ -35,6 +38,7 @@ def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache
     checks.checked_model(composed([*overrides, cache]), will_train=True)
     result = train(overrides, cache, tmp_path)
     assert (result["status"], result["updates"], result["protocol"]) == ("finished", 2, protocol)
+    assert {"training", "evaluation"} <= set(result["route"]) and set(result["route"].values()) == {"kernels"}
 
 
 @pytest.mark.parametrize(
@@ -47,8 +51,19 @@ def test_group_option_trains(choice, cache, tmp_path):
 
 
 @pytest.mark.parametrize("name", sorted(set(options("solver")) - {"auto"}))
-def test_solver_option_builds(name):
-    build.solver(composed([f"solver={name}"])["solver"])
+def test_solver_option_solves_a_decay(name):
+    solver, grid = build.solver(composed([f"solver={name}"])["solver"]), closure.Grid(4, 1.0)
+    u = torch.ones(1, 1, 4, dtype=torch.float64)
+    end = solver.bind(closure.CustomEquation(grid, [-0.5], reaction=[0, -0.5]), 0.01)(u.new_zeros(1, 1, 1), u)
+    torch.testing.assert_close(end, math.exp(-0.01) * u, rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_small_burgers_closure_reaches_the_published_error(seed, cache, tmp_path):
+    """The author's weights score 0.025 on the whole test set, and the poor local minima 0.030 or more."""
+    overrides = ["+experiment=burgers_closure", "network=small", f"seed={seed}", "data.test.trajectories=32"]
+    result = run_job(composed([*overrides, "figures=false", "device=cpu", cache]), tmp_path)
+    assert result["test"]["rmse"]["value"] < 0.0265 and set(result["route"].values()) == {"kernels"}
 
 
 def test_every_setting_is_documented():
