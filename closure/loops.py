@@ -28,14 +28,14 @@ def plain_scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool) ->
 
 
 _implementation: ContextVar[Scan] = ContextVar("scan", default=plain_scan)
-_recording: ContextVar[bool] = ContextVar("recording", default=False)
+_on_decision: ContextVar[Callable[[], None] | None] = ContextVar("on_decision", default=None)
 
 
 def scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool = False) -> tuple[Tensors, Tensors]:
     """Apply `body` along axis 1 of `inputs`; return the last carry and the outputs stacked on axis 1.
 
-    An accelerator records each distinct `body` once, so a body is hashable, treats samples independently,
-    and gets everything that changes between calls through its arguments or from module parameters.
+    Any body gives the same results under an accelerator. It is fast if it is equal from one call to the next, treats
+    samples independently, and gets all that changes between calls through its arguments or from parameters.
     With `checkpoint`, the backward pass recomputes each step instead of storing its intermediates.
     """
     return _implementation.get()(body, carry, inputs, checkpoint)
@@ -57,24 +57,31 @@ def scan_mean(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool = Fa
     return carry, output.mean() if output.ndim else output
 
 
-@contextmanager
-def scanning_with(implementation: Scan, recording: bool = False) -> Iterator[None]:
-    implementation_token, recording_token = _implementation.set(implementation), _recording.set(recording)
-    try:
-        yield
-    finally:
-        _recording.reset(recording_token)
-        _implementation.reset(implementation_token)
-
-
 class NotRecordable(Exception):
     """The code that is being recorded is no short, fixed sequence of operations."""
 
 
+def _refuse() -> None:
+    raise NotRecordable
+
+
+@contextmanager
+def scanning_with(
+    implementation: Scan, recording: bool = False, on_decision: Callable[[], None] | None = None
+) -> Iterator[None]:
+    """Inside the block, `forbid_recording` raises `NotRecordable` if `recording`, and else calls `on_decision`."""
+    tokens = _implementation.set(implementation), _on_decision.set(_refuse if recording else on_decision)
+    try:
+        yield
+    finally:
+        _on_decision.reset(tokens[1])
+        _implementation.reset(tokens[0])
+
+
 def forbid_recording() -> None:
     """Call this from code that decides as it goes. Its caller then runs as plain Python."""
-    if _recording.get():
-        raise NotRecordable
+    if on_decision := _on_decision.get():
+        on_decision()
 
 
 parameter_vector: ContextVar[Tensor | None] = ContextVar("parameter_vector", default=None)

@@ -1,157 +1,176 @@
-"""Chooses, for each body that is scanned, the fastest implementation that agrees with the plain one."""
+"""Runs each scan by the fastest route that gives plain PyTorch's results, and says which that was."""
 
 import logging
 import math
 import time
-from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from closure.acceleration.planning import DECIDES, Plan, Planner, preparing
+from closure.acceleration.routes import FASTEST_FIRST, Route
+from closure.acceleration.stepping import PythonLoop, saved_tensor_hooks
 from closure.errors import require_choice
-from closure.loops import Averaged, Body, NotRecordable, Tensors, differentiating_through, plain_scan, scanning_with
+from closure.loops import Averaged, Body, Tensors, plain_scan, scanning_with
+
+if TYPE_CHECKING:
+    from closure.acceleration.program import Program
 
 logger = logging.getLogger(__name__)
-BoundScan = Callable[[Tensors, Tensors, bool], tuple[Tensors, Tensors]]
 
 # Under "auto", the planned steps from which each kind of preparation repays its cost. The choice rests on the
 # plan and not on a clock, so that a run gives the same numbers every time.
 STEPS_WORTH_RECORDING = 64
 STEPS_WORTH_COMPILING = 20_000
 SAMPLES_PER_STEP = 32  # a plain step takes about as long for this many samples as for one
+BODIES_KEPT = 64
 
-
-@dataclass
-class _Route:
-    tier: str
-    run: BoundScan
-    is_current: Callable[[], bool] = lambda: True
+SWITCHED_OFF = Route("plain", "accelerate=false")
+SHORT = Route("plain", f"The work is too short to repay a recording: under {STEPS_WORTH_RECORDING} steps.")
+UNDER_TRANSFORM = Route(
+    "plain", "The rollout runs under torch.func, forward mode, autocast or another of torch's modes."
+)
+ODD_ARGUMENTS = Route("plain", "The scan has no steps or samples, a body without a hash, or other than float tensors.")
 
 
 class Accelerator:
     """`with accelerator.active():` speeds up every rollout inside the block, and keeps what it prepared.
 
-    `mode` is True, False or "auto". A recording holds a model's settings as they were and its parameters by
-    reference: after changing anything but the values of tensors, use a new accelerator. Only first derivatives
-    in reverse mode pass through it.
+    `mode` is True, False or "auto". Values and gradients are plain PyTorch's, to rounding: code that cannot be
+    recorded faithfully runs plainly, and a recording is dropped when anything that it read has changed.
     """
 
     def __init__(self, mode: bool | str = "auto") -> None:
         require_choice("accelerate", mode, "auto", True, False)
         self.mode = mode
         self.preparation_seconds = 0.0
-        self._routes: dict[Hashable, _Route] = {}
+        self._planners: dict[Hashable, Planner] = {}
+        self._routes: dict[str, Route] = {}
+        self._taken: set[Route] = set()
 
-    def active(self, steps: float = math.inf, batch: int = 1) -> AbstractContextManager[None]:
-        """`steps` and `batch` say how much work is planned, which matters under "auto"."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as for another process, starts with nothing prepared."""
+        return Accelerator, (self.mode,)
+
+    def active(self, steps: float = math.inf, batch: int = 1, label: str = "loop") -> AbstractContextManager[None]:
+        """`steps` and `batch` say how much work is planned, which matters under "auto". `label` is for `routes`."""
         work = steps * max(1, batch / SAMPLES_PER_STEP) if self.mode == "auto" else math.inf
         if not self.mode or work < STEPS_WORTH_RECORDING:
-            return scanning_with(plain_scan)
-        return scanning_with(partial(self._scan, may_compile=work >= STEPS_WORTH_COMPILING))
+            return scanning_with(partial(self._plain_scan, label, SHORT if self.mode else SWITCHED_OFF))
+        return scanning_with(partial(self._scan, label, work >= STEPS_WORTH_COMPILING))
+
+    def routes(self) -> dict[str, Route]:
+        """For each label under which a scan has run, the slowest route that one took."""
+        return dict(self._routes)
 
     def tiers(self) -> set[str]:
-        """How the bodies seen so far are run: "kernels", "torch.compile" or "plain"."""
-        return {route.tier for route in self._routes.values()}
+        """How the bodies that were examined have run: "kernels", "torch.compile" or "plain"."""
+        return {route.tier for route in self._taken}
+
+    def programs(self) -> list["Program"]:
+        """What the kernels run. `print` lists a program's instructions."""
+        plans = (plan for planner in self._planners.values() for plan in planner.plans if plan.route.tier == "kernels")
+        return list(dict.fromkeys(plan.fast for plan in plans))
+
+    def _plain_scan(self, label: str, route: Route, *arguments: Any) -> tuple[Tensors, Tensors]:
+        self._note(label, route)
+        return plain_scan(*arguments)
 
     def _scan(
-        self, body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool, may_compile: bool
+        self, label: str, may_compile: bool, body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool
     ) -> tuple[Tensors, Tensors]:
-        if not inputs[0].is_cpu or not len(inputs[0]):
-            return plain_scan(body, carry, inputs, checkpoint)
+        planner = self._planner(body, carry, inputs, may_compile)
+        if isinstance(planner, Route):
+            with scanning_with(plain_scan):
+                return self._plain_scan(label, planner, body, carry, inputs, checkpoint)
+        start = partial(PythonLoop, body, carry, inputs, checkpoint, partial(self._scan, label, may_compile))
+        plan, begun = planner.current(*inputs[0].shape[:2]), None
+        if plan is None:
+            with self._preparing():
+                plan, repeatable = planner.make(begun := start())
+            begun = None if repeatable else begun
+        if plan.checker and not begun:
+            averaged = isinstance(body, Averaged) and plan.route.tier == "kernels" and plan.fast.backward
+            results: tuple[Tensors, Tensors] = (plan.fast.mean if averaged else plan.fast)(carry, inputs, checkpoint)
+            plan.calls += 1
+            if plan.calls.bit_count() == 1:
+                with self._preparing():
+                    plan = planner.spot_check(plan, body, carry, results[0], inputs)
+            if plan.checker:
+                self._report(label, plan)
+                return results
+        loop = begun or start(always_open=plan.always_open)
+        if not plan.mere_loop:
+            self._report(label, plan)
+        results = loop.finish()
+        if plan.mere_loop and not loop.has_passed_on:
+            self._report(label, plan)
+        return results
+
+    def _planner(self, body: Body, carry: Tensors, inputs: Tensors, may_compile: bool) -> Planner | Route:
+        """Or the route of a scan that is not even examined."""
+        if _is_transformed():
+            return UNDER_TRANSFORM
         differentiate = torch.is_grad_enabled()
         input_cotangents = differentiate and any(x.requires_grad for x in inputs)
-        shapes = (*((x.shape[1:], x.dtype) for x in carry), *((x.shape[2:], x.dtype) for x in inputs))
-        key = (body, shapes, differentiate, input_cotangents, may_compile)
-        route = self._routes.get(key)
-        if route is None or not route.is_current():
-            started = time.perf_counter()
-            route = self._routes[key] = _prepare(body, carry, tuple(x[:, :1] for x in inputs), may_compile)
-            self.preparation_seconds += time.perf_counter() - started
-        return route.run(carry, inputs, checkpoint)
+        forms = [(type(x), x.shape[1:], x.dtype, x.is_cpu) for x in carry]
+        forms += [(type(x), x.shape[2:], x.dtype, x.is_cpu) for x in inputs]
+        modes = (torch.get_default_dtype(), torch.is_inference_mode_enabled(), torch._C._len_torch_function_stack())
+        key = (body, differentiate, input_cotangents, may_compile, len(carry), *modes, *forms)
+        size = inputs[0].shape[:2]
+        if 0 in size or any(len(x) != size[0] for x in carry) or any(x.shape[:2] != size for x in inputs):
+            return ODD_ARGUMENTS
+        try:
+            return self._planners[key]
+        except TypeError:
+            return ODD_ARGUMENTS
+        except KeyError:
+            pass
+        tensors = (*carry, *inputs)
+        if device := next((x.device.type for x in tensors if not x.is_cpu), None):
+            return Route("plain", f"The state is on a {device.upper()} device, and the kernels run on the CPU.")
+        if not all(type(x) in (Tensor, nn.Parameter) and x.is_floating_point() for x in tensors):
+            return ODD_ARGUMENTS
+        with preparing:
+            if len(self._planners) >= BODIES_KEPT:
+                del self._planners[next(iter(self._planners))]
+            return self._planners.setdefault(key, Planner(may_compile, input_cotangents))
+
+    @contextmanager
+    def _preparing(self) -> Iterator[None]:
+        with preparing:
+            before, started = self.preparation_seconds, time.perf_counter()
+            try:
+                yield
+            finally:  # this includes what inner scans have added
+                self.preparation_seconds = before + time.perf_counter() - started
+
+    def _report(self, label: str, plan: Plan) -> None:
+        route = plan.route
+        if route not in self._taken:
+            self._taken.add(route)
+            if route.reason:
+                logger.log(logging.INFO if route is DECIDES else logging.WARNING, "%s", route.reason)
+        self._note(label, route)
+
+    def _note(self, label: str, route: Route) -> None:
+        known = self._routes.setdefault(label, route)
+        if known is not route and FASTEST_FIRST.index(route.tier) > FASTEST_FIRST.index(known.tier):
+            self._routes[label] = route
 
 
-def _prepare(body: Body, carry: Tensors, inputs: Tensors, may_compile: bool) -> _Route:
-    from closure.acceleration.program import Program
-    from closure.acceleration.recording import record
-    from closure.acceleration.tape import Unsupported
-
-    plain = _Route("plain", partial(plain_scan, body))
-    try:
-        dtype, *others = {x.dtype for x in (*carry, *inputs)}
-        if others or dtype not in (torch.float32, torch.float64):
-            raise Unsupported("tensors that are not all float32 or all float64")
-        recording = record(body, carry, tuple(x[:, 0] for x in inputs))
-        differentiate = torch.is_grad_enabled()
-        program = Program(recording, dtype, differentiate, differentiate and any(x.requires_grad for x in inputs))
-        if _agrees(program, plain.run, tuple(x[:3] for x in carry), tuple(x[:3] for x in inputs)):
-            return _Route(
-                "kernels", program.mean if differentiate and isinstance(body, Averaged) else program, program.is_current
-            )
-        raise Unsupported("code whose recording gives other results, such as a custom backward pass")
-    except NotRecordable:
-        return plain
-    except Unsupported as reason:
-        if not may_compile:
-            return plain
-        logger.info("The fast kernels do not cover %s; using torch.compile.", reason)
-    compiled = partial(_compiled_scan, torch.compile(_Call(body), dynamic=False))
-    try:
-        _results(compiled, carry, inputs)
-    except Exception as error:  # most often there is no C++ compiler; each backend has its own errors
-        logger.warning("torch.compile failed, so the run goes on uncompiled: %s", str(error).strip().split("\n")[0])
-        return plain
-    return _Route("torch.compile", compiled)
-
-
-@dataclass(frozen=True)
-class _Call:
-    body: Body
-
-    def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-        return self.body(carry, inputs)
-
-
-def _compiled_scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool) -> tuple[Tensors, Tensors]:
-    # Equal strides and flags on every step keep it to one compilation.
-    def step(state: Tensors, step_inputs: Tensors) -> tuple[Tensors, Tensors]:
-        return body(tuple(x.contiguous() for x in state), tuple(x.contiguous() for x in step_inputs))
-
-    if torch.is_grad_enabled():
-        carry = tuple(x if x.requires_grad else x.detach().requires_grad_() for x in carry)
-    with scanning_with(plain_scan):
-        return plain_scan(step, carry, inputs, checkpoint)
-
-
-def _results(run: BoundScan, carry: Tensors, inputs: Tensors) -> list[Tensor]:
-    """What one step gives and, where gradients are on, the gradients of a fixed functional of that."""
-    carry = tuple(x.detach().requires_grad_(torch.is_grad_enabled()) for x in carry)
-    with scanning_with(plain_scan), differentiating_through(None):
-        result, outputs = run(carry, tuple(x.detach() for x in inputs), False)
-    values = torch.cat([x.flatten() for x in (*result, *outputs)])
-    if not values.requires_grad:
-        return [values]
-    functional = values @ torch.arange(len(values), dtype=values.dtype).sin()
-    leaves = sorted(_leaves(functional) - set(carry), key=id)
-    gradients = torch.autograd.grad(functional, [*carry, *leaves], materialize_grads=True)
-    by_group = (gradients[: len(carry)], gradients[len(carry) :])
-    return [values.detach(), *(torch.cat([g.flatten() for g in group]) for group in by_group if group)]
-
-
-def _leaves(root: Tensor) -> set[Tensor]:
-    seen, pending = set(), [root.grad_fn]
-    while pending:
-        if (node := pending.pop()) is not None and node not in seen:
-            seen.add(node)
-            pending += [parent for parent, _ in node.next_functions]
-    return {node.variable for node in seen if hasattr(node, "variable")}
-
-
-def _agrees(fast: BoundScan, plain: BoundScan, carry: Tensors, inputs: Tensors) -> bool:
-    """Catches what a recording cannot see: samples that interact, and gradients defined by hand."""
-    for ours, theirs in zip(_results(fast, carry, inputs), _results(plain, carry, inputs), strict=False):
-        if ours.shape != theirs.shape or (ours - theirs).norm() > 1e-2 * theirs.norm():
-            return False
-    return True
+def _is_transformed() -> bool:
+    """Whether something outside the scan expects to see, or to change, each of its operations."""
+    return bool(
+        torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+        or torch._C._len_torch_dispatch_stack()
+        or torch.is_autocast_enabled("cpu")
+        or torch._C._is_tracing()
+        or torch.compiler.is_compiling()
+        or saved_tensor_hooks()
+    )

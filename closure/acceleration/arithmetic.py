@@ -1,6 +1,5 @@
 """Real and complex arithmetic on a tape, with the derivative of each operation."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +12,8 @@ from closure.acceleration.tape import Partial, Shared, Tape, Value, flat
 
 # Plain numbers and tensors are constants.
 Real = Value | Shared | Tensor | float
+# A pending scale stays within this factor of 1, so that it neither overflows nor moves stored numbers out of range.
+LARGEST_SCALE = 2.0**24
 
 
 class Complex(NamedTuple):
@@ -43,6 +44,10 @@ def as_complex(x: Real | Complex | complex) -> Complex:
     return Complex(x, 0.0)
 
 
+def _is_moderate(scale: float) -> bool:
+    return 1 / LARGEST_SCALE <= abs(scale) <= LARGEST_SCALE
+
+
 class Arithmetic:
     """Results that do not depend on an operand may come back without its shape."""
 
@@ -59,7 +64,7 @@ class Arithmetic:
     def stored(self, x: Real, shape: Sequence[int] | None = None) -> Value:
         """`x` with no pending scale."""
         value = self.value(x, shape)
-        return value if value.scale == 1 else self._affine(value, 0.0)
+        return value if value.scale == 1 else self._affine(value, -0.0)
 
     def _pair(self, x: Real, y: Real) -> tuple[Value, Value]:
         shape = np.broadcast_shapes(shape_of(x), shape_of(y))
@@ -71,16 +76,22 @@ class Arithmetic:
         return result
 
     def scaled(self, x: Real, factor: float) -> Real:
-        if isinstance(x, Value | Shared):
-            value = self.value(x)
+        if not isinstance(x, Value | Shared):
+            return x if factor == 1 else x * factor
+        value = self.value(x)
+        if _is_moderate(value.scale * factor):
             return Value(value.addresses, value.scale * factor)
-        return x * factor
+        return self._affine(Value(self.stored(value).addresses, factor), -0.0)
 
     def add(self, x: Real, y: Real, alpha: float = 1.0) -> Real:
-        y = self.scaled(y, alpha)
+        # A scale that is used at once may have any size.
+        y = Value(y.addresses, alpha) if isinstance(y, Value) and y.scale == 1 else self.scaled(y, alpha)
         for one, other in ((x, y), (y, x)):
             if (number := as_number(other)) is not None:
-                return self._affine(self.value(one), number) if number else one
+                if not isinstance(one, Value | Shared):
+                    return one + number
+                value = self.value(one)
+                return self._affine(value, number) if number or not _is_moderate(value.scale) else value
         a, b = self._pair(x, y)
         result, node = self.tape.elementwise(Op.COMBINE, a, b, a.scale, b.scale)
         assert node.b is not None
@@ -90,8 +101,10 @@ class Arithmetic:
     def multiply(self, x: Real, y: Real) -> Real:
         for one, other in ((x, y), (y, x)):
             if (number := as_number(other)) is not None:
-                return self.scaled(one, number) if number else 0.0
+                return self.scaled(one, number)
         a, b = self._pair(x, y)
+        if not _is_moderate(a.scale * b.scale):
+            a, b = self.stored(a), self.stored(b)
         scale = a.scale * b.scale
         result, node = self.tape.elementwise(Op.PRODUCT, a, a if x is y else b, scale)
         assert node.b is not None
@@ -102,9 +115,11 @@ class Arithmetic:
         return result
 
     def divide(self, x: Real, y: Real) -> Real:
-        if number := as_number(y):
+        if (number := as_number(y)) is not None and 1e-37 < abs(number) < 1e37:  # else 1 / number is out of range
             return self.scaled(x, 1 / number)
         a, b = self._pair(x, y)
+        if not _is_moderate(a.scale / b.scale):
+            a, b = self.stored(a), self.stored(b)
         scale = a.scale / b.scale
         result, node = self.tape.elementwise(Op.QUOTIENT, a, b, scale)
         slope, _ = self.tape.elementwise(Op.QUOTIENT, result, b, -1.0)
@@ -116,7 +131,7 @@ class Arithmetic:
         return result
 
     def compare(self, op: Op, x: Real, y: Real) -> Value:
-        """1 where the comparison holds and 0 elsewhere."""
+        """`op` with no gradient. A comparison gives 1 where it holds and 0 elsewhere."""
         a, b = self._pair(x, y)
         return self.tape.elementwise(op, self.stored(a), self.stored(b))[0]
 
@@ -134,52 +149,9 @@ class Arithmetic:
     def where(self, condition: Real, x: Real, y: Real) -> Real:
         return self.add(self.mask(x, condition), self.mask(y, self.negation(condition)))
 
-    def maximum(self, x: Real, y: Real) -> Real:
-        # Negated comparisons are true for NaN, which therefore survives.
-        keep_x = self.negation(self.compare(Op.LESS, x, y))
-        return self.add(self.mask(x, keep_x), self.mask(y, self.negation(self.compare(Op.LESS_EQUAL, y, x))))
-
-    def minimum(self, x: Real, y: Real) -> Real:
-        return self.scaled(self.maximum(self.scaled(x, -1), self.scaled(y, -1)), -1)
-
     def detach(self, x: Real) -> Real:
         value = self.value(x)
-        return self.tape.elementwise(Op.AFFINE, value, None, value.scale)[0]
-
-    def power(self, x: Real, exponent: float) -> Real:
-        if exponent == 0:
-            return 1.0
-        if exponent < 0 and exponent == int(exponent):
-            return self.divide(1.0, self.power(x, -exponent))
-        if exponent == int(exponent):
-            return x if exponent == 1 else self.multiply(x, self.power(x, exponent - 1))
-        return self.function(Op.POWER, x, exponent)
-
-    def function(self, op: Op, x: Real, exponent: float = 0.0) -> Value:
-        a = self.stored(x)
-        result, node = self.tape.elementwise(op, a, None, 1.0, exponent)
-        direct = {
-            Op.TANH: (Op.TANH_SLOPE, node.out, 1.0),
-            Op.RELU: (Op.MASK, node.out, 1.0),
-            Op.ABS: (Op.SIGNED, node.a, 1.0),
-            Op.EXP: (Op.PRODUCT, node.out, 1.0),
-            Op.LOG: (Op.QUOTIENT, node.a, 1.0),
-            Op.SQRT: (Op.QUOTIENT, node.out, 0.5),
-        }
-        if op in direct:
-            node.partials.append(Partial(node.a, *direct[op]))
-            return result
-        # These slopes are recorded with the result; assembly drops them if no gradient needs them.
-        record = self.tape.elementwise
-        slopes: dict[Op, Callable[[], tuple[Value, float]]] = {
-            Op.SIN: lambda: (record(Op.COS, a)[0], 1.0),
-            Op.COS: lambda: (record(Op.SIN, a)[0], -1.0),
-            Op.POWER: lambda: (record(Op.POWER, a, None, 1.0, exponent - 1)[0], exponent),
-            Op.ERF: lambda: (record(Op.EXP, record(Op.PRODUCT, a, a, -1.0)[0])[0], 2 / math.sqrt(math.pi)),
-        }
-        slope, factor = slopes[op]()
-        node.partials.append(Partial(node.a, Op.PRODUCT, flat(slope.addresses), factor))
-        return result
+        return Value(self.tape.elementwise(Op.AFFINE, value, None, 1.0, -0.0)[0].addresses, value.scale)
 
     def rearrange(self, move: Callable[..., Tensor], *parts: Real) -> Value:
         """The result of `move`, which must only select and rearrange the entries of its arguments."""
@@ -192,13 +164,24 @@ class Arithmetic:
         return Complex(self.add(x.real, y.real, alpha), self.add(x.imag, y.imag, alpha))
 
     def complex_multiply(self, x: Complex, y: Complex) -> Complex:
+        def term(a: Real, of_x: Real, b: Real, of_y: Real) -> Real:
+            """Skips a part that is 0, unless all of its number is: infinities then reach the other part."""
+            absent = any(as_number(part) == 0 != as_number(other) for part, other in ((a, of_x), (b, of_y)))
+            return 0.0 if absent else self.multiply(a, b)
+
         return Complex(
-            self.add(self.multiply(x.real, y.real), self.multiply(x.imag, y.imag), -1.0),
-            self.add(self.multiply(x.real, y.imag), self.multiply(x.imag, y.real)),
+            self.add(term(x.real, x.imag, y.real, y.imag), term(x.imag, x.real, y.imag, y.real), -1.0),
+            self.add(term(x.real, x.imag, y.imag, y.real), term(x.imag, x.real, y.real, y.imag)),
         )
 
     def complex_divide(self, x: Complex, y: Complex) -> Complex:
-        if as_number(y.imag) != 0:
-            conjugate = Complex(y.real, self.scaled(y.imag, -1))
-            x, y = self.complex_multiply(x, conjugate), self.complex_multiply(y, conjugate)
-        return Complex(*(0.0 if as_number(part) == 0 else self.divide(part, y.real) for part in x))
+        if as_number(y.imag) == 0:
+            return Complex(*(0.0 if as_number(part) == 0 else self.divide(part, y.real) for part in x))
+        if isinstance(y.real, Tensor | float) and isinstance(y.imag, Tensor | float):
+            real, imag = (torch.as_tensor(part, dtype=torch.float64) for part in y)
+            return self.complex_multiply(x, as_complex(1 / (real + 1j * imag)))
+        # The square of y itself could overflow. The result does not depend on `size`, so it needs no gradient.
+        size = self.compare(Op.MAXIMUM, *(self.compare(Op.ABS, part, part) for part in y))
+        conjugate = Complex(self.divide(y.real, size), self.divide(self.scaled(y.imag, -1), size))
+        divisor = self.complex_multiply(y, conjugate).real
+        return Complex(*(self.divide(part, divisor) for part in self.complex_multiply(x, conjugate)))

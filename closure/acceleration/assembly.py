@@ -1,24 +1,35 @@
 """Removes dead instructions, lays blocks out in memory and encodes the result for the kernels."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from closure.acceleration.emitter import Emitter
-from closure.acceleration.instructions import Addresses, Instruction, Op
+from closure.acceleration.instructions import LAYOUT, ROW, Addresses, Instruction, Layout, Op, Row
 from closure.acceleration.recording import Recording
 
 ALIGNMENT = 16  # elements; a multiple of the cache line in either precision
 
 
 class Binary(NamedTuple):
-    rows: Addresses
-    scalars: NDArray[np.float64]
+    """A program as the kernels read it."""
+
+    rows: NDArray[np.void]
+    scalars: NDArray[Any]  # alpha and beta of each row
     tables: Addresses
-    layout: Addresses
-    frame_size: int
+    layouts: NDArray[np.void]  # of one entry
+    layout: Layout
+
+
+class Blocks(NamedTuple):
+    """The pieces of memory, by number. Two may have the same place, at different times."""
+
+    of_operands: Addresses  # those of out, a and b in each row, or -1
+    of_ports: dict[str, int]
+    places: Addresses
+    sizes: Addresses
 
 
 class Assembly:
@@ -47,8 +58,11 @@ class Assembly:
 
         self._starts = emitter.block_starts
         self._sizes = np.diff(self._starts, append=2 * tape.size) - 1
-        first_addresses = [port[:1].sum() + offset for port in ports for offset in (0, tape.size)]
-        self._ports = emitter.block_of(np.array(first_addresses)).tolist()
+        self._ports = {
+            name + suffix: int(emitter.block_of(port[:1].sum() + offset))
+            for name, port in ports._asdict().items()
+            for suffix, offset in (("", 0), ("_cotangent", tape.size))
+        }
         code = [(index, instruction) for index, section in enumerate(sections) for instruction in section]
         operands = np.array([[-1 if x is None else x for x in (i.out, i.a, i.b)] for _, i in code])
         blocks = emitter.block_of(operands)
@@ -57,11 +71,11 @@ class Assembly:
         self._code = [code[index][1] for index in alive]
         self._blocks, self._offsets = blocks[alive], (operands - self._starts[blocks])[alive]
         self._output_slots = len(ports.outputs)
-        self._backward_reads_inputs = int(self._ports[2] in self._blocks[self._sections == 2])
+        self._backward_reads_inputs = int(self._ports["inputs"] in self._blocks[self._sections == 2])
         scratch_slots, frame_slots = self._place(1)[1:]
         self.slots = scratch_slots + frame_slots
 
-    def encode(self, lanes: int) -> Binary:
+    def encode(self, lanes: int, dtype: np.dtype[Any]) -> Binary:
         places, scratch_size, frame_size = self._place(lanes)
         base = places[self._blocks]
         addresses = np.where(base < 0, base - self._offsets * lanes, base + self._offsets * lanes)
@@ -70,24 +84,34 @@ class Assembly:
             self._blocks < 0, np.where(self._blocks[:, 1:2] < 0, addresses[:, :1], addresses[:, 1:2]), addresses
         )
         rows, tables, position = [], [np.empty(0, np.int64)], 0
-        for instruction, operands in zip(self._code, addresses.tolist(), strict=True):
+        for instruction, (out, a, b) in zip(self._code, addresses.tolist(), strict=True):
             table = _table_in_elements(instruction, lanes)
-            rows.append([
-                instruction.op, *operands, instruction.length * lanes, instruction.accumulate, position,
-                len(table), instruction.rows, instruction.pitch * lanes, instruction.stride, instruction.bias,
-            ])  # fmt: skip
+            rows.append(Row(
+                op=instruction.op, out=out, a=a, b=b, length=instruction.length * lanes,
+                accumulate=instruction.accumulate, table=position, pairs=len(table), rows=instruction.rows,
+                pitch=instruction.pitch * lanes, stride=instruction.stride, bias=instruction.bias,
+            ))  # fmt: skip
             tables.append(table.ravel())
             position += table.size
-        layout = [lanes, scratch_size, *np.searchsorted(self._sections, [1, 2, 3]), *places[self._ports]]
-        layout += [self._output_slots, self._backward_reads_inputs]
-        scalars = np.array([(instruction.alpha, instruction.beta) for instruction in self._code], float)
-        return Binary(np.array(rows, np.int64), scalars, np.concatenate(tables), np.array(layout), frame_size)
+        forward, backward, end = np.searchsorted(self._sections, [1, 2, 3]).tolist()
+        layout = Layout(
+            lanes=lanes, scratch_size=scratch_size, frame_size=frame_size, forward=forward, backward=backward, end=end,
+            output_slots=self._output_slots, backward_reads_inputs=self._backward_reads_inputs,
+            **{name: int(places[block]) for name, block in self._ports.items()},
+        )  # fmt: skip
+        with np.errstate(over="ignore"):
+            scalars = np.array([(instruction.alpha, instruction.beta) for instruction in self._code], dtype)
+        return Binary(np.array(rows, ROW), scalars, np.concatenate(tables), np.array([layout], LAYOUT), layout)
+
+    def blocks(self, lanes: int) -> Blocks:
+        """What `encode` leaves out, and the checking interpreter needs."""
+        return Blocks(self._blocks, self._ports, self._place(lanes)[0], self._sizes * lanes)
 
     def _place(self, lanes: int) -> tuple[Addresses, int, int]:
         """Each block's address (the complement of it in the frame), and the sizes of scratch and frame."""
         sizes = (-(-self._sizes * lanes // ALIGNMENT) * ALIGNMENT).tolist()
         setup, forward, backward = (set(self._blocks[self._sections == i].ravel().tolist()) - {-1} for i in range(3))
-        permanent = setup | set(self._ports)
+        permanent = setup | set(self._ports.values())
         places: dict[int, int] = {}
         scratch = frame = 0
         for block in sorted(permanent):

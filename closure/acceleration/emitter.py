@@ -40,6 +40,8 @@ class Emitter:
         home, shadow = self.home, self.shadow
         if isinstance(node, Elementwise):
             cotangent = home[node.out] + shadow
+            if any(partial.other is not None for partial in node.partials):
+                self._complete(cotangent)  # as in PyTorch, an unused entry whose slope is infinite gives NaN
             live = self.written[cotangent]
             for target, op, other, alpha in node.partials if live.any() else ():
                 b = None if other is None else home[other[live]]
@@ -91,7 +93,7 @@ class Emitter:
         for start, length in zip(starts[lengths >= SHORT_RUN], lengths, strict=False):
             scattered[start : start + length] = False
         if not scattered.all():
-            self._elementwise(Op.AFFINE, targets[~scattered], sources[~scattered], None, 1.0, 0.0)
+            self._elementwise(Op.AFFINE, targets[~scattered], sources[~scattered], None, 1.0, -0.0)
         targets, sources = targets[scattered], sources[scattered]
         block_pairs = self.block_of(targets) * len(self.block_starts) + self.block_of(sources)
         for block_pair in np.unique(block_pairs):

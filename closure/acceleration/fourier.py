@@ -10,13 +10,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from closure.acceleration.arithmetic import Arithmetic, Complex, Real, as_complex, shape_of
+from closure.acceleration.arithmetic import Complex, Real, as_complex, shape_of
+from closure.acceleration.functions import Functions
 from closure.acceleration.tape import Value
 
 LARGEST_RADIX = 16
 
 
-def _radix(n: int) -> int:
+def radix(n: int) -> int:
     """The factor of n to transform first: the largest that is small, else the smallest."""
     factors = [factor for factor in range(2, n + 1) if n % factor == 0] or [1]
     return max((factor for factor in factors if factor <= LARGEST_RADIX), default=factors[0])
@@ -27,11 +28,11 @@ def _roots(rows: int, columns: int, n: int, sign: int) -> Tensor:
     return torch.exp(sign * 2j * math.pi * turns)
 
 
-class Fourier(Arithmetic):
+class Fourier(Functions):
     def rfft(self, x: Real) -> Complex:
         """(n, columns) -> (n // 2 + 1, columns)."""
         n, columns = shape_of(x)
-        first = _radix(n)
+        first = radix(n)
         rest, kept = n // first, first // 2 + 1
         roots = _roots(kept, first, first, -1)
         y = self._halves(self._product(torch.cat([roots.real, roots.imag]), self.value(x), first))
@@ -47,7 +48,7 @@ class Fourier(Arithmetic):
 
     def irfft(self, x: Complex, n: int) -> Value:
         """(n // 2 + 1, columns) -> (n, columns), without the division by n."""
-        first = _radix(n)
+        first = radix(n)
         rest, kept = n // first, first // 2 + 1
         modes = torch.arange(kept) + first * torch.arange(rest)[:, None]
         mirrored = modes > n // 2
@@ -61,7 +62,7 @@ class Fourier(Arithmetic):
 
     def _transform(self, x: Complex, sign: int) -> Complex:
         shape = shape_of(x.real)
-        n, first = shape[0], _radix(shape[0])
+        n, first = shape[0], radix(shape[0])
         roots = _roots(first, first, first, sign)
         matrix = torch.cat([torch.cat([roots.real, -roots.imag], 1), torch.cat([roots.imag, roots.real], 1)])
         y = self._halves(self._product(matrix, self._stacked(x), 2 * first))

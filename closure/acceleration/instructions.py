@@ -7,6 +7,7 @@ Parameters and constants, which all samples share, sit in a separate flat array 
 
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,19 +22,28 @@ class Op(IntEnum):
     COMBINE = auto()  # alpha a + beta b
     PRODUCT = auto()  # alpha a b
     QUOTIENT = auto()  # alpha a / b
-    MASK = auto()  # alpha a where b is not 0, else 0
+    MASK = auto()  # alpha a where b is not 0, else -0, which changes no number that it is added to
+    GATE = auto()  # alpha a b where b is not 0, else 0
     SIGNED = auto()  # alpha a sign(b)
     TANH_SLOPE = auto()  # a (1 - b^2)
+    SIGMOID_SLOPE = auto()  # a (1 - b) b
     LESS = auto()
     LESS_EQUAL = auto()
+    EQUAL = auto()
+    MAXIMUM = auto()  # NaN if either is
     ABS = auto()
     RELU = auto()
     TANH = auto()
+    SIGMOID = auto()
     SQRT = auto()
     EXP = auto()
+    EXPM1 = auto()
     LOG = auto()
+    LOG1P = auto()
     SIN = auto()
     COS = auto()
+    SINH = auto()
+    COSH = auto()
     ERF = auto()
     POWER = auto()  # a^beta
     # The rest read a table of pairs (i, j).
@@ -44,8 +54,48 @@ class Op(IntEnum):
     CORRELATE_GRADIENT = auto()  # gradient[j + row * stride] += b[row, :] . a[i:], and likewise the bias
 
 
-# Columns of an encoded instruction.
-OP, OUT, A, B, LENGTH, ACCUMULATE, TABLE, PAIRS, ROWS, PITCH, STRIDE, BIAS = range(12)
+class Row(NamedTuple):
+    """An encoded instruction, counted in numbers. A negative address is the complement of one in the frame."""
+
+    op: int
+    out: int
+    a: int
+    b: int
+    length: int
+    accumulate: int
+    table: int  # where its pairs start among all tables
+    pairs: int
+    rows: int
+    pitch: int
+    stride: int
+    bias: int
+
+
+class Layout(NamedTuple):
+    """What the driver needs to know of a program."""
+
+    lanes: int
+    scratch_size: int
+    frame_size: int
+    # The code loads constants up to `forward`, steps forwards up to `backward`, and backwards up to `end`.
+    forward: int
+    backward: int
+    end: int
+    # The scratch addresses of the four ports and of their cotangents.
+    carry: int
+    carry_cotangent: int
+    inputs: int
+    inputs_cotangent: int
+    result: int
+    result_cotangent: int
+    outputs: int
+    outputs_cotangent: int
+    output_slots: int
+    backward_reads_inputs: int
+
+
+# The kernels read arrays of these records, by the same names.
+ROW, LAYOUT = (np.dtype([(name, np.int64) for name in record._fields]) for record in (Row, Layout))
 
 
 @dataclass(slots=True)

@@ -1,7 +1,6 @@
 """Rewrites ATen operations on one sample as operations on a tape."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -9,68 +8,96 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from closure.acceleration.arithmetic import Complex, Real, as_complex, as_number, shape_of
+from closure.acceleration.arithmetic import Complex, Real, as_complex, shape_of
 from closure.acceleration.fourier import Fourier
+from closure.acceleration.graph import Node, aten, instances, substitute
 from closure.acceleration.instructions import Op
-from closure.acceleration.tape import Shared, Unsupported, Value
-from closure.acceleration.tracing import substitute
+from closure.acceleration.routes import Unsupported
+from closure.acceleration.tape import Shared, Tape, Value
 
-aten = torch.ops.aten
 # Running one of these on tensors of addresses gives the addresses of its result.
 MOVES = {
-    "alias", "cat", "clone", "copy", "expand", "flip", "index", "index_select", "permute", "repeat", "roll",
-    "select", "select_scatter", "slice", "slice_scatter", "split", "split_with_sizes", "squeeze", "stack", "t",
-    "transpose", "unbind", "unfold", "unsqueeze", "view", "_unsafe_view", "reflection_pad1d", "replication_pad1d",
+    "cat", "expand", "flip", "index", "index_select", "permute", "repeat", "reshape", "roll", "select",
+    "select_scatter", "slice", "slice_scatter", "stack", "t", "transpose", "unfold", "reflection_pad1d",
+    "replication_pad1d",
 }  # fmt: skip
-FILLS = {"zeros_like": 0, "ones_like": 1, "empty_like": 0, "new_zeros": 0, "new_ones": 1, "new_empty": 0}
+# Each entry of the result is one of an operand, so these are exact in any dtype that holds their operands.
+SELECTIONS = MOVES | {"where", "masked_fill", "constant_pad_nd", "detach", "_to_copy"}
+COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne", "isnan"}
+LOGIC = {f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor", "not")}
 FUNCTIONS = {op.name.lower(): op for op in Op if Op.ABS <= op <= Op.ERF}
-# PyTorch rewrites these in terms of the operations that are handled here.
-DECOMPOSED = [
-    aten.addcdiv, aten.addcmul, aten.elu, aten.gelu, aten.hardtanh, aten.leaky_relu, aten.lerp, aten.silu,
-    aten.softplus, aten.sinh, aten.cosh,
-]  # fmt: skip
-
 
 Operand = Value | Shared | Complex | Tensor
 
 
 class Lowering(Fourier):
-    def lower(self, target: Any, args: Sequence[Any], kwargs: dict[str, Any], example: Any) -> Any:
-        """`example` describes the result: a tensor of its shape and dtype, or a list of them."""
-        operands: list[Any] = []
-        substitute((args, tuple(kwargs.values())), Operand, operands.append)
-        if target is operator.getitem or all(isinstance(x, Tensor) for x in operands):
-            return target(*args, **kwargs)
-        name = target.overloadpacket.__name__
-        if name in FILLS or name in ("full_like", "new_full"):
-            return torch.full(example.shape, FILLS.get(name, args[-1]), dtype=example.dtype)
-        if name in MOVES:
-            return self._rearranged(aten.reshape if name.endswith("view") else target, args, kwargs, operands)
-        if _is_index(example) and example.dtype != torch.bool:
-            raise Unsupported(f"{target} with an integer result")
-        is_complex = any(isinstance(x, Complex) for x in args) or getattr(example, "is_complex", bool)()
-        rule = (self._complex_rules if is_complex else self._real_rules).get(name)
-        if rule is None:
-            raise Unsupported(str(target))
-        result = rule(*args, **{key: value for key, value in kwargs.items() if value is not None})
-        if isinstance(result, Complex):
-            return Complex(*(self._shaped(part, example) for part in result))
-        return self._shaped(result, example)
+    """A rule takes the arguments of its operation, and no others, so that none can be ignored."""
 
-    def _shaped(self, x: Real, example: Tensor) -> Real:
+    def __init__(self, tape: Tape, dtype: torch.dtype) -> None:
+        super().__init__(tape)
+        self._dtype = dtype
+
+    def lower(self, node: Node, value_of: Callable[[Node], Any]) -> Any:
+        name, (args, kwargs) = node.name, node.arguments(value_of)
+        operands = instances((args, tuple(kwargs.values())), Operand)
+        if all(isinstance(x, Tensor) for x in operands):
+            return node.function(*args, **kwargs)
+        is_complex = any(x.dtype is not None and x.dtype.is_complex for x in (node, *node.parents))
+        rule = (self._complex_rules if is_complex else self._real_rules).get(name)
+        if rule is None and name not in MOVES:
+            raise Unsupported(name + " of complex numbers" * is_complex)
+        self._require_exact_dtypes(node)
+        if rule is None:
+            return self._rearranged(node, args, kwargs)
+        if name == "_to_copy" and node.dtype == torch.bool:
+            rule = partial(self._cast, truth=True)
+        options = {key: value for key, value in kwargs.items() if value is not None}
+        try:
+            result = rule(*args, **options)
+        except TypeError as error:
+            raise Unsupported(f"{name} with {', '.join(options) or 'these arguments'}") from error
+        if isinstance(result, Complex):
+            return Complex(*(self._shaped(part, node) for part in result))
+        return self._shaped(result, node)
+
+    def _require_exact_dtypes(self, node: Node) -> None:
+        """The kernels compute in one dtype, and keep truth values as 0 and 1 in it."""
+        own, name = (self._dtype, self._dtype.to_complex()), node.name
+        given = {x.dtype for x in (node.parents[:1] if name.startswith("index") else node.parents)}
+        if node.dtype in own:
+            exact = True  # an operand of another dtype is a constant, or was checked when it was made
+        elif node.dtype == torch.bool and name in COMPARISONS:
+            wider = any(x.shape and not _holds(self._dtype, x.dtype) for x in node.parents)
+            exact = (self._dtype in given or given == {torch.bool}) and not wider
+        elif node.dtype == torch.bool and name in {"_to_copy", *LOGIC}:
+            exact = True
+        else:
+            exact = name in SELECTIONS and given <= {node.dtype, torch.bool} and _holds(self._dtype, node.dtype)
+            exact &= node.dtype == torch.bool or name not in ("masked_fill", "constant_pad_nd")  # they round a number
+        if not exact:
+            dtypes = " and ".join(sorted(str(x) for x in {node.dtype, *given} - {*own}))
+            raise Unsupported(f"{'a cast' if name == '_to_copy' else name} with {dtypes} in a run in {self._dtype}")
+
+    def _shaped(self, x: Real, node: Node) -> Real:
         if isinstance(x, Value | Shared):
             value = self.value(x)
-            if value.addresses.numel() == example.numel():
-                return value.at(value.addresses.reshape(example.shape))
-            return self.value(value, example.shape)
-        return torch.as_tensor(x, dtype=example.dtype.to_real()).expand(example.shape)
+            if value.addresses.numel() == math.prod(node.shape):
+                return value.at(value.addresses.reshape(node.shape))
+            return self.value(value, node.shape)
+        return torch.as_tensor(x, dtype=node.dtype.to_real()).expand(node.shape)
 
     @cached_property
     def _real_rules(self) -> dict[str, Callable[..., Any]]:
-        less, less_equal = partial(self.compare, Op.LESS), partial(self.compare, Op.LESS_EQUAL)
-        tanh = partial(self.function, Op.TANH)
+        less, less_equal, equal = (partial(self.compare, op) for op in (Op.LESS, Op.LESS_EQUAL, Op.EQUAL))
+        logic: dict[str, Callable[..., Real]] = {
+            "and": lambda x, y: self.mask(self.truth(x), y),
+            "or": lambda x, y: self.compare(Op.MAXIMUM, self.truth(x), self.truth(y)),
+            "xor": lambda x, y: self.negation(equal(self.truth(x), self.truth(y))),
+            "not": lambda x: equal(x, 0.0),
+        }
         return {
             **{name: partial(self.function, op) for name, op in FUNCTIONS.items()},
+            **{name: logic[name.partition("_")[2]] for name in LOGIC},
             "add": self.add,
             "sub": lambda x, y, alpha=1: self.add(x, y, -alpha),
             "rsub": lambda x, y, alpha=1: self.add(y, x, -alpha),
@@ -78,23 +105,34 @@ class Lowering(Fourier):
             "mul": self.multiply,
             "div": self.divide,
             "reciprocal": lambda x: self.divide(1.0, x),
-            "pow": self._power,
-            "sigmoid": lambda x: self.add(0.5, tanh(self.scaled(x, 0.5)), 0.5),
-            "expm1": lambda x: self.add(self.function(Op.EXP, x), -1.0),
-            "log1p": lambda x: self.function(Op.LOG, self.add(x, 1.0)),
+            "addcmul": lambda x, y, z, value=1: self.add(x, self.multiply(self.scaled(y, value), z)),
+            "addcdiv": lambda x, y, z, value=1: self.add(x, self.divide(self.scaled(y, value), z)),
+            "lerp": self.lerp,
+            "pow": self.power,
+            "rsqrt": lambda x: self.power(x, -0.5),
             "lt": less,
             "le": less_equal,
             "gt": lambda x, y: less(y, x),
             "ge": lambda x, y: less_equal(y, x),
+            "eq": equal,
+            "ne": lambda x, y: self.negation(equal(x, y)),
+            "isnan": lambda x: self.negation(equal(x, x)),
             "sign": lambda x: self.add(less(0.0, x), less(x, 0.0), -1),
             "where": self.where,
+            "masked_fill": lambda x, condition, fill: self.where(condition, fill, x),
             "maximum": self.maximum,
             "minimum": self.minimum,
-            "clamp": self._clamp,
-            "clamp_min": self.maximum,
-            "clamp_max": self.minimum,
+            "clamp": self.clamp,
+            "clamp_min": lambda x, low: self.clamp(x, low, None),
+            "clamp_max": lambda x, high: self.clamp(x, None, high),
+            "hardtanh": self.hardtanh,
+            "leaky_relu": lambda x, slope=0.01: self.where(less(0.0, x), x, self.scaled(x, slope)),
+            "elu": self.elu,
+            "gelu": self.gelu,
+            "silu": lambda x: self.multiply(x, self.function(Op.SIGMOID, x)),
+            "softplus": self.softplus,
             "detach": self.detach,
-            "_to_copy": lambda x, **_: x,
+            "_to_copy": self._cast,
             "sum": self._sum,
             "mean": partial(self._sum, mean=True),
             "constant_pad_nd": self._constant_pad,
@@ -109,9 +147,9 @@ class Lowering(Fourier):
             return lambda x, y, *rest, **options: rule(as_complex(x), as_complex(y), *rest, **options)
 
         return {
-            "add": binary(self.complex_add),
-            "sub": binary(lambda x, y, alpha=1: self.complex_add(x, y, -alpha)),
-            "rsub": binary(lambda x, y, alpha=1: self.complex_add(y, x, -alpha)),
+            "add": binary(lambda x, y, alpha=1: self.complex_add(x, y, float(alpha))),
+            "sub": binary(lambda x, y, alpha=1: self.complex_add(x, y, -float(alpha))),
+            "rsub": binary(lambda x, y, alpha=1: self.complex_add(y, x, -float(alpha))),
             "neg": lambda x: self.complex_multiply(x, as_complex(-1.0)),
             "mul": binary(self.complex_multiply),
             "div": binary(self.complex_divide),
@@ -121,35 +159,36 @@ class Lowering(Fourier):
             "_fft_c2r": self._irfft,
         }
 
-    def _rearranged(self, target: Any, args: Sequence[Any], kwargs: dict[str, Any], operands: list[Any]) -> Any:
-        data = [x for x in operands if not _is_index(x)]
+    def _cast(
+        self, x: Real, *, truth: bool = False, dtype: Any = None, layout: Any = torch.strided, device: Any = "cpu",
+        pin_memory: bool = False, non_blocking: bool = False, memory_format: Any = None,
+    ) -> Real:  # fmt: skip
+        """The dtype is checked by the caller, and how memory is kept changes no number."""
+        if layout != torch.strided or torch.device(device).type != "cpu":
+            raise Unsupported("a copy to another device or layout")
+        return self.truth(x) if truth else x
+
+    def _rearranged(self, node: Node, args: Sequence[Any], kwargs: dict[str, Any]) -> Value | Complex:
+        count = 1 if node.name.startswith("index") else len(args)
+        moved, indices = args[:count], args[count:]
+        if instances(indices, Value | Shared):
+            raise Unsupported("indices that depend on the state or the weights")
+        data = instances(moved, Operand)
 
         def move(*parts: Tensor) -> Any:
             remaining = iter(parts)
-            return target(*substitute(args, Operand, lambda x: x if _is_index(x) else next(remaining)), **kwargs)
+            return node.function(*substitute(moved, Operand, lambda _: next(remaining)), *indices, **kwargs)
 
-        def apply(parts: Sequence[Real]) -> Any:
-            result = self.rearrange(move, *parts)
-            several = isinstance(result.addresses, list | tuple)
-            return [result.at(piece) for piece in result.addresses] if several else result
-
-        if not any(isinstance(x, Complex) for x in data):
-            return apply(data)
+        if not node.dtype.is_complex:
+            return self.rearrange(move, *data)
         pairs = [as_complex(x) for x in data]
-        real = apply([x.real for x in pairs])
-        imag = apply([self.value(x.imag, shape_of(x.real)) for x in pairs])
-        return [*map(Complex, real, imag)] if isinstance(real, list) else Complex(real, imag)
+        real = self.rearrange(move, *(x.real for x in pairs))
+        return Complex(real, self.rearrange(move, *(self.value(x.imag, shape_of(x.real)) for x in pairs)))
 
-    def _power(self, x: Real, exponent: Real) -> Real:
-        if (number := as_number(exponent)) is None:
-            raise Unsupported("a power whose exponent is not one constant")
-        return self.power(x, number)
-
-    def _clamp(self, x: Real, low: Real | None = None, high: Real | None = None) -> Real:
-        x = x if low is None else self.maximum(x, low)
-        return x if high is None else self.minimum(x, high)
-
-    def _sum(self, x: Real, axes: Sequence[int] = (), keepdim: bool = False, mean: bool = False) -> Real:
+    def _sum(
+        self, x: Real, axes: Sequence[int] = (), keepdim: bool = False, *, dtype: Any = None, mean: bool = False
+    ) -> Real:
+        """`keepdim` and `dtype` show in the node's shape and dtype, to which the caller attends."""
         value = self.value(x)
         axes = tuple(axes or range(value.addresses.ndim))
         terms = value.addresses.movedim(axes, tuple(range(len(axes)))).flatten(0, len(axes) - 1)
@@ -159,13 +198,13 @@ class Lowering(Fourier):
         return self.rearrange(lambda a, address: aten.constant_pad_nd(a, widths, int(address)), x, fill)
 
     def _shared(self, weights: Real) -> Shared:
-        if isinstance(weights, Value | float):
+        if not isinstance(weights, Shared | Tensor):
             raise Unsupported("weights that depend on the state")
         return weights if isinstance(weights, Shared) else self.tape.constant(weights)
 
     def _convolution(self, x: Real, weights: Real, bias: Real | None, *options: Any) -> Value:
         stride, padding, dilation, transposed, _, groups = options
-        if list(stride) != [1] or transposed or groups != 1 or shape_of(x)[0] != 1:
+        if list(stride) != [1] or transposed or groups != 1 or shape_of(x)[:-2] != (1,):
             raise Unsupported("a convolution that is strided, grouped, transposed or not one-dimensional")
         value = self.stored(self._constant_pad(x, [*padding, *padding]) if padding[0] else x)
         shared_bias = None if bias is None else self._shared(bias)
@@ -187,6 +226,7 @@ class Lowering(Fourier):
         return Complex(*(self._as_rows(part, shape[-1], normalisation) for part in modes))
 
     def _irfft(self, x: Complex, axes: Sequence[int], normalisation: int, n: int) -> Real:
+        x = as_complex(x)
         if list(axes) != [len(shape_of(x.real)) - 1]:
             raise Unsupported("a Fourier transform other than the real one along the last axis")
         return self._as_rows(self.irfft(self._move(x, _as_columns), n), n, normalisation)
@@ -195,8 +235,9 @@ class Lowering(Fourier):
         return self.scaled(self.rearrange(torch.t, x), (1, 1 / math.sqrt(n), 1 / n)[normalisation])
 
 
-def _is_index(x: Any) -> bool:
-    return isinstance(x, Tensor) and not (x.is_floating_point() or x.is_complex())
+def _holds(dtype: torch.dtype, other: torch.dtype) -> bool:
+    """Whether PyTorch would compute with both in `dtype`."""
+    return torch.promote_types(dtype, other) == dtype
 
 
 def _as_columns(addresses: Tensor) -> Tensor:

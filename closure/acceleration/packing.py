@@ -1,6 +1,7 @@
 """Between tensors and the flat arrays that the kernels read and write."""
 
-from itertools import accumulate
+from itertools import accumulate, chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from closure.acceleration.recording import Recording
 from closure.loops import Tensors
 
 Array = NDArray[Any]
+_HOOKS = attrgetter("_backward_hooks", "_post_accumulate_grad_hooks")
 
 
 class Packing:
@@ -31,7 +33,7 @@ class Packing:
     def pack(self, tensors: Tensors, batch: int, steps: int) -> Array:
         array = self.empty(batch, steps)
         for (columns, _), tensor in zip(self._parts, tensors, strict=True):
-            array[..., columns] = tensor.numpy(force=True).reshape(batch, steps, -1)
+            array[..., columns] = tensor.numpy(force=True).reshape(batch, steps, columns.stop - columns.start)
         return array
 
     def unpack(self, array: Array) -> list[Tensor]:
@@ -44,41 +46,50 @@ class SeparateValues:
 
     def __init__(self, recording: Recording, dtype: np.dtype[Any]) -> None:
         self.arguments, self._packing = recording.shared_values, Packing(recording.shapes.shared, dtype)
+        self._has_gradient = recording.has_gradient
 
     def read(self, arguments: Tensors) -> list[Array]:
         return [x.numpy(force=True) for x in arguments]
 
-    def gradients(self, packed: Array) -> list[Tensor]:
-        return self._packing.unpack(packed)
+    def gradients(self, packed: Array) -> list[Tensor | None]:
+        return [
+            x if wanted else None for x, wanted in zip(self._packing.unpack(packed), self._has_gradient, strict=True)
+        ]
 
 
 class VectorOfValues:
     """The same as `positions` in one vector of parameters."""
 
-    def __init__(self, vector: Tensor, positions: Array) -> None:
-        self._vector, self._positions = vector, positions
+    def __init__(self, vector: Tensor, parameters: list[Tensor], positions: Array) -> None:
+        self._vector, self._parameters, self._positions = vector, parameters, positions
 
     @staticmethod
     def locate(values: list[Tensor], vector: Tensor) -> "VectorOfValues | None":
-        """None unless every value is a parameter that lies in the vector."""
-        address = vector.untyped_storage().data_ptr()
-        if not values or not all(
-            x.is_leaf and x.requires_grad and x.is_contiguous() and x.untyped_storage().data_ptr() == address
-            for x in values
-        ):
+        """None unless every value is a parameter with a place of its own in the vector, and so is its gradient."""
+        starts = [_start_within(x, vector) if x.is_leaf and x.requires_grad else None for x in values]
+        if not values or None in starts or starts != [_start_within(x.grad, vector.grad) for x in values]:
             return None
-        return VectorOfValues(vector, np.concatenate([x.storage_offset() + np.arange(x.numel()) for x in values]))
+        positions = np.concatenate([np.arange(x.numel()) + (i or 0) for x, i in zip(values, starts, strict=True)])
+        return VectorOfValues(vector, values, positions) if len(np.unique(positions)) == len(positions) else None
 
-    def arguments(self) -> list[Tensor]:
-        return [self._vector]
+    def bypasses_hooks(self) -> bool:
+        return any(chain.from_iterable(map(_HOOKS, self._parameters)))
 
     def read(self, arguments: Tensors) -> list[Array]:
         return [arguments[0].numpy(force=True)[self._positions]]
 
-    def gradients(self, packed: Array) -> list[Tensor]:
+    def gradients(self, packed: Array) -> list[Tensor | None]:
         gradient = np.zeros(self._vector.shape, packed.dtype)
         gradient[self._positions] = packed[: len(self._positions)]
         return [torch.from_numpy(gradient)]
+
+
+def _start_within(part: Tensor | None, vector: Tensor | None) -> int | None:
+    if part is None or vector is None or part.dtype != vector.dtype:
+        return None
+    start = (part.data_ptr() - vector.data_ptr()) // vector.element_size()
+    inside = part.is_contiguous() and vector.is_contiguous() and 0 <= start <= vector.numel() - part.numel()
+    return start if inside else None
 
 
 SharedValues = SeparateValues | VectorOfValues

@@ -1,76 +1,92 @@
 """Runs a recording over a batch and all its time steps, as one differentiable operation."""
 
+import copy
 import math
-import threading
-from functools import cache
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from closure.acceleration import listing, reference
 from closure.acceleration.assembly import Assembly, Binary
-from closure.acceleration.kernels.driver import CACHE_LINE, RUN_BACKWARD, RUN_FORWARD, RUN_MEAN, run
-from closure.acceleration.kernels.vectors import REGISTER_BITS, SLACK
+from closure.acceleration.cost import count_lanes
+from closure.acceleration.graph import Substitutes
+from closure.acceleration.kernels.driver import CACHE_LINE, RUN_BACKWARD, RUN_FORWARD, RUN_MEAN
+from closure.acceleration.kernels.vectors import SLACK
+from closure.acceleration.loading import compiled_driver
 from closure.acceleration.packing import Array, Packing, SeparateValues, SharedValues, VectorOfValues
 from closure.acceleration.recording import Recording
+from closure.acceleration.workers import count_workers, launch
+from closure.errors import SetupError
 from closure.loops import Tensors, parameter_vector
 
-# What one group of samples touches in a step should stay in cache.
-CACHE_BYTES = 2 * 1024**2
 # Past this much, the backward pass recomputes each step instead of reading stored intermediates.
 STORAGE_BYTES = 256 * 1024**2
-_this_thread = threading.local()
 
 
 class Program:
+    """Calling it is a scan. `str` lists its instructions."""
+
     def __init__(self, recording: Recording, dtype: torch.dtype, backward: bool, input_cotangents: bool) -> None:
         self.recording, self.backward, self.input_cotangents = recording, backward, input_cotangents
         self._assembly = Assembly(recording, backward, input_cotangents)
         self.constants = torch.cat([torch.empty(0), *recording.tape.constants]).to(dtype).numpy()
         self.dtype = self.constants.dtype
         self.carry, self.inputs, self.outputs = (Packing(part, self.dtype) for part in recording.shapes[:3])
-        self._vector: Tensor | None = None
+        self.launch: Callable[[tuple[Any, ...], int], None] = partial(launch, compiled_driver(self.dtype))
         self._separate = SeparateValues(recording, self.dtype)
-        self._shared: SharedValues = self._separate
+        self._in_vector: tuple[Tensor | None, VectorOfValues | None] = (None, None)
         # Memory for frames. Fresh pages cost more than the step that fills them, so it is used again.
         self.spare_storage: list[Array] = []
         self.binary = cache(self._binary)
 
-    def is_current(self) -> bool:
-        return all(tensor._version == version for tensor, version in self.recording.constants)
+    def __str__(self) -> str:
+        return listing.describe(self._assembly.encode(1, self.dtype))
 
-    def __call__(self, carry: Tensors, inputs: Tensors, checkpoint: bool) -> tuple[Tensors, Tensors]:
-        call, arguments = self._start(carry, inputs, checkpoint or not self.backward, for_mean=False)
+    def interpreted(self) -> "Program":
+        """The same instructions, run by the slow interpreter that checks every read and write."""
+        twin = copy.copy(self)
+        twin.launch = lambda arguments, _: reference.run(self._assembly.blocks, *arguments)
+        return twin
+
+    def __call__(
+        self, carry: Tensors, inputs: Tensors, checkpoint: bool = False, substitutes: Substitutes | None = None
+    ) -> tuple[Tensors, Tensors]:
+        call, arguments = self._start(carry, inputs, checkpoint or not self.backward, False, substitutes)
         results = _Scan.apply(call, *arguments) if self.backward else call.forward()
         return results[: len(carry)], results[len(carry) :]
 
-    def mean(self, carry: Tensors, inputs: Tensors, checkpoint: bool) -> tuple[Tensors, Tensors]:
+    def mean(self, carry: Tensors, inputs: Tensors, checkpoint: bool = False) -> tuple[Tensors, Tensors]:
         """For `scan_mean`. Each group of samples goes backwards while its intermediates are still in cache."""
-        call, arguments = self._start(carry, inputs, checkpoint, for_mean=True)
+        call, arguments = self._start(carry, inputs, checkpoint, True, None)
         results = _Mean.apply(call, *arguments)
         return results[:-1], results[-1:]
 
-    def _start(self, carry: Tensors, inputs: Tensors, recompute: bool, for_mean: bool) -> tuple["_Pass", Tensors]:
+    def forget_vector(self) -> None:
+        """To be called when parameters may have moved in memory."""
+        self._in_vector = (None, None)
+
+    def _start(
+        self, carry: Tensors, inputs: Tensors, recompute: bool, for_mean: bool, substitutes: Substitutes | None
+    ) -> tuple["_Pass", Tensors]:
         """The call, and the tensors that it depends on."""
-        if (vector := parameter_vector.get()) is not self._vector:
-            found = None if vector is None else VectorOfValues.locate(self.recording.shared_values(), vector)
-            self._vector, self._shared = vector, found or self._separate
-        arguments = (*carry, *inputs, *self._shared.arguments())
-        return _Pass(self, self._shared, arguments, recompute, for_mean), arguments
+        vector, (known, found) = parameter_vector.get() if substitutes is None else None, self._in_vector
+        if vector is not None and vector is not known:
+            found = VectorOfValues.locate(self.recording.shared_values(), vector)
+            self._in_vector = (vector, found)
+        shared: SharedValues = self._separate
+        if vector is None or found is None or found.bypasses_hooks():
+            arguments = (*carry, *inputs, *self._separate.arguments(substitutes))
+        else:
+            shared, arguments = found, (*carry, *inputs, vector)
+        return _Pass(self, shared, arguments, recompute, for_mean), arguments
 
     def _binary(self, batch: int) -> Binary:
-        """The code for an even number of groups, of as many samples as fit in a register and in cache.
-
-        The choice ignores the number of threads, so that results do not depend on it.
-        """
-        itemsize = self.dtype.itemsize
-        most = min(REGISTER_BITS // 8 // itemsize, max(1, CACHE_BYTES // (self._assembly.slots * itemsize)))
-        most = 2 ** int(math.log2(most))
-        binary = self._assembly.encode(math.ceil(batch / (2 * math.ceil(batch / (2 * most)))))
-        return binary._replace(scalars=binary.scalars.astype(self.dtype))
+        return self._assembly.encode(count_lanes(batch, self._assembly.slots, self.dtype.itemsize), self.dtype)
 
 
 class _Pass:
@@ -85,11 +101,12 @@ class _Pass:
         self.program, (self.batch, self.steps) = program, arguments[carried].shape[:2]
         self.carry = program.carry.pack(arguments[:carried], self.batch, 1)
         self.inputs = program.inputs.pack(arguments[carried:given], self.batch, self.steps)
-        self.source, self.shared = shared, np.concatenate([*shared.read(arguments[given:]), program.constants], None)
+        self.source = shared
+        self.shared = np.concatenate([*shared.read(arguments[given:]), program.constants], None, dtype=program.dtype)
         self.binary = program.binary(self.batch)
-        lanes, frame_size = int(self.binary.layout[0]), self.binary.frame_size
+        lanes, frame_size = self.binary.layout.lanes, self.binary.layout.frame_size
         self.groups = math.ceil(self.batch / lanes)
-        self.workers = min(torch.get_num_threads(), self.groups, numba.config.NUMBA_NUM_THREADS)
+        self.workers = count_workers(self.groups)
         stores, dtype = self.workers if for_mean else self.groups, program.dtype
         self.nothing = np.empty((self.batch, 0, 0), dtype)
         self.history = np.empty((stores, self.steps * program.backward, program.carry.size * lanes), dtype)
@@ -100,8 +117,8 @@ class _Pass:
             self.frames = self._borrow(count).reshape(stores, self.steps, frame_size)
 
     def _borrow(self, count: int) -> Array:
-        spares = self.program.spare_storage
-        self._storage = spares.pop() if spares else None
+        with suppress(IndexError):
+            self._storage = self.program.spare_storage.pop()
         if self._storage is None or len(self._storage) < count + SLACK:
             fresh = np.empty(count + CACHE_LINE + SLACK, self.program.dtype)
             self._storage = fresh[-fresh.ctypes.data % CACHE_LINE // fresh.itemsize :]
@@ -143,13 +160,18 @@ class _Pass:
         return carry, inputs, np.add.reduce(gradients[:, 0])
 
     def _run(self, *arrays: Any) -> None:
-        if getattr(_this_thread, "workers", None) != self.workers:
-            threads, _this_thread.workers = torch.get_num_threads(), self.workers
-            numba.set_num_threads(self.workers)
-            if torch.get_num_threads() != threads:  # numba's start resets OpenMP, which torch shares
-                torch.set_num_threads(threads)
-        rows, scalars, tables, layout, _ = self.binary
-        run(rows, scalars, tables, self.shared, layout, self.inputs, self.history, self.frames, *arrays, self.workers)
+        rows, scalars, tables, layouts, _ = self.binary
+        code = (rows, scalars, tables, self.shared, layouts)
+        self.program.launch((*code, self.inputs, self.history, self.frames, *arrays), self.workers)
+
+
+def _require_first_derivative(cotangents: Tensors) -> None:
+    """Autograd turns gradients on in a backward pass only to differentiate it."""
+    if torch.is_grad_enabled() or not all(map(torch._C._has_storage, cotangents)):
+        raise SetupError(
+            "The fast kernels give one first derivative at a time. For create_graph=True or batched gradients, run "
+            "the rollout inside closure.Accelerator(False).active(), or set accelerate=false."
+        )
 
 
 class _Scan(torch.autograd.Function):
@@ -159,8 +181,8 @@ class _Scan(torch.autograd.Function):
         return ctx.call.forward()
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
+        _require_first_derivative(cotangents)
         return None, *ctx.call.backward(cotangents)
 
 
@@ -174,7 +196,7 @@ class _Mean(torch.autograd.Function):
         return results
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
+        _require_first_derivative(cotangents[-1:])
         factor = cotangents[-1].item()
         return None, *ctx.call.as_tensors(*(factor * array for array in ctx.cotangents))

@@ -1,22 +1,18 @@
-"""Records the body of a scan on one sample, as a tape."""
+"""Records the graph of one sample as a tape."""
 
-from collections.abc import Callable
+import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from closure.acceleration.graph import Graph, Kind, Node, Substitutes, ancestors, aten, evaluate
 from closure.acceleration.instructions import Addresses
-from closure.acceleration.lowering import DECOMPOSED, Lowering
-from closure.acceleration.tape import Shared, Tape, Transfer, Unsupported, Value, flat
-from closure.acceleration.tracing import Kind, Node, ancestors, trace
-from closure.loops import Body, NotRecordable, Tensors, plain_scan, scanning_with
-
-# An inner scan up to this long is written out in the recording. A longer one is accelerated on its own.
-LONGEST_INLINED_SCAN = 8
+from closure.acceleration.lowering import Lowering
+from closure.acceleration.routes import Unsupported, first_line
+from closure.acceleration.tape import Shared, Tape, Transfer, Value, flat
 
 
 class Ports(NamedTuple):
@@ -42,84 +38,79 @@ class Recording:
     tape: Tape
     ports: Ports
     shapes: Shapes
-    # Computes, under autograd, whatever depends on parameters but not on the sample.
-    shared_values: Callable[[], list[Tensor]]
-    # Tensors whose values are built into the tape, each with the version that it had.
-    constants: list[tuple[Tensor, int]]
+    # What depends on parameters but not on the sample, the nodes that lead to it, and whether it gets a gradient.
+    shared: list[Node]
+    shared_ancestors: list[Node]
+    has_gradient: list[bool]
+
+    def shared_values(self, substitutes: Substitutes | None = None) -> list[Tensor]:
+        """Computed by PyTorch, under autograd."""
+        return evaluate(self.shared_ancestors, self.shared, substitutes)
 
 
-def inlined_scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool) -> tuple[Tensors, Tensors]:
-    if inputs[0].shape[1] > LONGEST_INLINED_SCAN:
-        raise NotRecordable
-    return plain_scan(body, carry, inputs, False)
+def record(graph: Graph, carried: int, dtype: torch.dtype) -> Recording:
+    """`graph` is of one sample, and its first `carried` inputs and results are the carry. Raises `Unsupported`."""
+    steps = [node for node in graph.nodes[len(graph.inputs) :] if node.kind == Kind.PER_SAMPLE]
+    used = {*graph.results, *(parent for node in steps for parent in node.parents)}
+    trained = {node: _undetached(node) for node in graph.nodes if node.kind == Kind.TRAINED and node in used}
+    shared, positions, count = list(dict.fromkeys(trained.values())), {}, 0
+    for node in shared:
+        if node.dtype not in (dtype, torch.bool):
+            raise Unsupported(f"weights in {node.dtype} in a run in {dtype}", node.place)
+        positions[node] = count + torch.arange(math.prod(node.shape)).view(node.shape)
+        count += positions[node].numel()
+    if others := {node.dtype for node in (*graph.inputs, *graph.results)} - {dtype}:
+        raise Unsupported(f"a state, inputs or outputs in both {dtype} and {others.pop()}")
 
-
-def record(body: Body, carry: Tensors, inputs: Tensors) -> Recording:
-    """`carry` and `inputs` are one step's. Raises `NotRecordable` or `Unsupported`."""
-    carried = len(carry)
-    examples = [x[:1].detach().clone(memory_format=torch.contiguous_format) for x in (*carry, *inputs)]
-
-    def flat_body(*tensors: Tensor) -> list[Tensor]:
-        result, outputs = body(tensors[:carried], tensors[carried:])
-        return [*result, *outputs]
-
-    with scanning_with(inlined_scan, recording=True):
-        flat_body(*examples)  # fills the caches of coefficients, which are then plain constants
-        nodes, results = trace(flat_body, examples, DECOMPOSED)
-    steps = [node for node in nodes[len(examples) :] if node.kind == Kind.PER_SAMPLE]
-    used = {*results, *(parent for node in steps for parent in node.parents)}
-    boundary = [node for node in nodes if node.kind == Kind.TRAINED and node in used]
-    shared_values = partial(_evaluate, ancestors(nodes, boundary), boundary)
-
-    values: dict[Node, Any] = {node: node.example for node in nodes if node.kind == Kind.CONSTANT}
-    count = 0
-    for node, tensor in zip(boundary, shared_values(), strict=True):
-        if tensor.dtype != examples[0].dtype:
-            raise Unsupported("parameters of another dtype than the state")
-        values[node] = Shared(count + torch.arange(tensor.numel()).view(tensor.shape), tensor.requires_grad)
-        count += tensor.numel()
-    lowering = Lowering(Tape(count))
-    carry_port, carry_values = _input_port(lowering.tape, examples[:carried])
-    input_port, input_values = _input_port(lowering.tape, examples[carried:])
-    values.update(zip(nodes, carry_values + input_values, strict=False))
+    values: dict[Node, Any] = {node: node.tensor for node in graph.nodes if node.kind == Kind.CONSTANT}
+    values |= {node: Shared(positions[source], node.differentiable) for node, source in trained.items()}
+    lowering = Lowering(Tape(count), dtype)
+    carry_port, carry_values = _input_port(lowering.tape, graph.inputs[:carried])
+    input_port, input_values = _input_port(lowering.tape, graph.inputs[carried:])
+    values.update(zip(graph.inputs, carry_values + input_values, strict=True))
     for node in steps:
         try:
-            values[node] = lowering.lower(node.function, *node.arguments(values.__getitem__), node.example)
-        except TypeError as error:
-            raise Unsupported(f"this form of {node.function}") from error
-    stored = [lowering.stored(values[node]) for node in results]
+            values[node] = lowering.lower(node, values.__getitem__)
+        except Unsupported as unsupported:
+            unsupported.place = node.place
+            raise
+        except Exception as error:  # a rule met a case that it was not written for
+            raise Unsupported(f"this form of {node.name} ({first_line(error)})", node.place) from error
+    stored = [lowering.stored(values[node]) for node in graph.results]
     result_port, output_port = (_output_port(lowering.tape, part) for part in (stored[:carried], stored[carried:]))
+    shapes = (*map(_shapes, (carry_values, input_values, stored[carried:])), [torch.Size(x.shape) for x in shared])
+    reached = _reached_by_gradient(graph)
     return Recording(
         lowering.tape,
         Ports(carry_port, input_port, result_port, output_port),
-        Shapes(
-            _shapes(carry_values), _shapes(input_values), _shapes(stored[carried:]), [n.example.shape for n in boundary]
-        ),
-        shared_values,
-        [(node.example, node.example._version) for node in nodes if node.kind == Kind.CONSTANT and not node.function],
+        Shapes(*shapes),
+        shared,
+        ancestors(graph.nodes, shared),
+        [node in reached for node in shared],
     )
+
+
+def _undetached(node: Node) -> Node:
+    return node.parents[0] if node.function is aten.detach.default else node
+
+
+def _reached_by_gradient(graph: Graph) -> set[Node]:
+    reached = set(graph.results)
+    for node in reversed(graph.nodes):
+        if node in reached and node.differentiable:
+            reached.update(node.parents)
+    return reached
 
 
 def _shapes(values: list[Value]) -> list[torch.Size]:
     return [value.addresses.shape[1:] for value in values]
 
 
-def _evaluate(nodes: list[Node], wanted: list[Node]) -> list[Tensor]:
-    values: dict[Node, Any] = {}
-    for node in nodes:
-        if node.function:
-            args, kwargs = node.arguments(values.__getitem__)
-            values[node] = node.function(*args, **kwargs)
-        else:
-            values[node] = node.example
-    return [values[node] for node in wanted]
-
-
-def _input_port(tape: Tape, examples: list[Tensor]) -> tuple[Addresses, list[Value]]:
-    sizes = [x.numel() for x in examples]
+def _input_port(tape: Tape, nodes: list[Node]) -> tuple[Addresses, list[Value]]:
+    sizes = [math.prod(x.shape) for x in nodes]
     port = tape.allocate(sum(sizes))
     pieces = torch.from_numpy(port).split(sizes) if sizes else ()
-    return port, [Value(piece.view(x.shape)) for piece, x in zip(pieces, examples, strict=True)]
+    return port, [Value(piece.view(x.shape)) for piece, x in zip(pieces, nodes, strict=True)]
 
 
 def _output_port(tape: Tape, values: list[Value]) -> Addresses:

@@ -16,10 +16,6 @@ from closure.acceleration.instructions import Addresses, Op
 SHORT_RUN = 12
 
 
-class Unsupported(Exception):
-    """The recorded code uses an operation that the kernels do not have."""
-
-
 @dataclass(frozen=True)
 class Value:
     """Numbers that differ between samples: `scale` times those stored at `addresses`."""
@@ -115,7 +111,7 @@ class Tape:
         self.home = np.empty(0, np.int64)
         self._movable = np.empty(0, bool)
         self._known_constants: dict[bytes, int] = {}
-        self._loaded: dict[bytes, Addresses] = {}
+        self._loaded: dict[tuple[bytes, bool], Addresses] = {}
 
     def allocate(self, count: int, movable: bool = False) -> Addresses:
         """A new block. One address is left free after it, so that no run spans two blocks."""
@@ -139,7 +135,7 @@ class Tape:
     def load(self, shared: Shared, is_constant: bool) -> Value:
         """A copy of shared numbers in every lane."""
         positions = flat(shared.positions)
-        key = positions.tobytes()
+        key = (positions.tobytes(), shared.differentiable)
         if key not in self._loaded:
             node = Load(self.allocate(len(positions)), positions, shared.differentiable)
             (self.constant_loads if is_constant else self.nodes).append(node)
@@ -151,8 +147,8 @@ class Tape:
     ) -> tuple[Value, Elementwise]:
         """Applies `op` to the stored numbers, without their scales. The caller adds the partials."""
         shape = a.addresses.shape if b is None else np.broadcast_shapes(a.addresses.shape, b.addresses.shape)
-        first = self._in_long_runs(flat(a.addresses.expand(shape)))
-        second = None if b is None else first if b is a else self._in_long_runs(flat(b.addresses.expand(shape)))
+        first = self.in_long_runs(flat(a.addresses.expand(shape)))
+        second = None if b is None else first if b is a else self.in_long_runs(flat(b.addresses.expand(shape)))
         node = Elementwise(op, self.allocate(len(first), movable=True), first, second, alpha, beta)
         self.nodes.append(node)
         return Value(torch.from_numpy(node.out).view(shape)), node
@@ -174,7 +170,7 @@ class Tape:
         self.nodes.append(Correlation(out, source, weights.positions.numpy(), dilation, first_bias, differentiable))
         return x.at(torch.from_numpy(out[: rows * pitch]).view(rows, pitch)[:, margin:])
 
-    def _in_long_runs(self, addresses: Addresses) -> Addresses:
+    def in_long_runs(self, addresses: Addresses) -> Addresses:
         count = len(runs(addresses)[0])
         return addresses if count <= max(2, len(addresses) // SHORT_RUN) else self._contiguous(addresses)
 

@@ -1,18 +1,13 @@
 """The loops over time steps and over groups of samples."""
 
-import hashlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from closure.acceleration.kernels.interpreter import execute
 from closure.acceleration.kernels.vectors import SLACK, inlined, kernel, pointer, shifted
 
-# Entries of the layout. The four ports are scratch addresses, each followed by its cotangent's.
-LANES, SCRATCH, FORWARD, BACKWARD, END, CARRY, INPUT, RESULT, OUTPUT = 0, 1, 2, 3, 4, 5, 7, 9, 11
-OUTPUT_SLOTS, BACKWARD_READS_INPUTS = 13, 14
 # What a call does. MEAN takes each group forwards and at once backwards, for the mean of its outputs.
 RUN_FORWARD, RUN_BACKWARD, RUN_MEAN = range(3)
 CACHE_LINE = 64
@@ -47,20 +42,20 @@ def _copy(target: Any, source: Any, count: int) -> None:
 def _forward(code: Any, layout: Any, arrays: Any, scratch: Any, group: int, store: int, mean: bool) -> None:
     """`store` is the row of `history` and `frames` that this group uses."""
     inputs, history, frames, carry, outputs, result, _, gradients = arrays
-    lanes, output = layout[LANES], shifted(scratch, layout[OUTPUT])
-    first, count, state = group * lanes, carry.shape[2] * lanes, shifted(scratch, layout[CARRY])
-    sums = np.zeros(layout[OUTPUT_SLOTS] * lanes * mean, inputs.dtype)
+    lanes, output = layout.lanes, shifted(scratch, layout.outputs)
+    first, count, state = group * lanes, carry.shape[2] * lanes, shifted(scratch, layout.carry)
+    sums = np.zeros(layout.output_slots * lanes * mean, inputs.dtype)
     _interleave(state, carry, 0, first, lanes, True)
     for step in range(inputs.shape[1]):
         if history.shape[1]:
             _copy(shifted(pointer(history), (store * history.shape[1] + step) * count), state, count)
-        _interleave(shifted(scratch, layout[INPUT]), inputs, step, first, lanes, True)
-        frame = _frame(frames, store, step, shifted(scratch, layout[SCRATCH]))
-        execute(code, layout[FORWARD], layout[BACKWARD], lanes, scratch, frame, pointer(gradients))
+        _interleave(shifted(scratch, layout.inputs), inputs, step, first, lanes, True)
+        frame = _frame(frames, store, step, shifted(scratch, layout.scratch_size))
+        execute(code, layout.forward, layout.backward, lanes, scratch, frame, pointer(gradients))
         _separate(outputs, step, output, first, lanes)
         for i in range(len(sums)):
             sums[i] += output[i]
-        _copy(state, shifted(scratch, layout[RESULT]), count)
+        _copy(state, shifted(scratch, layout.result), count)
     _separate(result, 0, state, first, lanes)
     if mean:
         total = 0.0
@@ -73,34 +68,35 @@ def _forward(code: Any, layout: Any, arrays: Any, scratch: Any, group: int, stor
 @inlined
 def _share(layout: Any, inputs: Any) -> float:
     """The weight of one output in the mean of all."""
-    return 1 / (inputs.shape[0] * inputs.shape[1] * layout[OUTPUT_SLOTS])
+    return 1 / (inputs.shape[0] * inputs.shape[1] * layout.output_slots)
 
 
 @kernel
 def _backward(code: Any, layout: Any, arrays: Any, scratch: Any, group: int, store: int, mean: bool) -> None:
     inputs, history, frames, carry, outputs, result, input_cotangents, gradients = arrays
-    lanes, output = layout[LANES], shifted(scratch, layout[OUTPUT + 1])
-    first, count, cotangent = group * lanes, carry.shape[2] * lanes, shifted(scratch, layout[RESULT + 1])
+    lanes, output = layout.lanes, shifted(scratch, layout.outputs_cotangent)
+    first, count, cotangent = group * lanes, carry.shape[2] * lanes, shifted(scratch, layout.result_cotangent)
     gradient, recompute = shifted(pointer(gradients), group * gradients.shape[2]), not frames.shape[1]
+    start = layout.forward if recompute else layout.backward
     if mean:
         for i in range(count):
             cotangent[i] = 0
         for lane in range(lanes):
             share = _share(layout, inputs) if first + lane < len(inputs) else 0
-            for slot in range(layout[OUTPUT_SLOTS]):
+            for slot in range(layout.output_slots):
                 output[slot * lanes + lane] = share
     else:
         _interleave(cotangent, result, 0, first, lanes, False)
     for step in range(inputs.shape[1] - 1, -1, -1):
         state = shifted(pointer(history), (store * history.shape[1] + step) * count)
-        _copy(shifted(scratch, layout[CARRY]), state, count)
-        if recompute or layout[BACKWARD_READS_INPUTS]:
-            _interleave(shifted(scratch, layout[INPUT]), inputs, step, first, lanes, True)
+        _copy(shifted(scratch, layout.carry), state, count)
+        if recompute or layout.backward_reads_inputs:
+            _interleave(shifted(scratch, layout.inputs), inputs, step, first, lanes, True)
         _interleave(output, outputs, step, first, lanes, False)
-        frame = _frame(frames, store, step, shifted(scratch, layout[SCRATCH]))
-        execute(code, layout[FORWARD if recompute else BACKWARD], layout[END], lanes, scratch, frame, gradient)
-        _separate(input_cotangents, step, shifted(scratch, layout[INPUT + 1]), first, lanes)
-        _copy(cotangent, shifted(scratch, layout[CARRY + 1]), count)
+        frame = _frame(frames, store, step, shifted(scratch, layout.scratch_size))
+        execute(code, start, layout.end, lanes, scratch, frame, gradient)
+        _separate(input_cotangents, step, shifted(scratch, layout.inputs_cotangent), first, lanes)
+        _copy(cotangent, shifted(scratch, layout.carry_cotangent), count)
     _separate(carry, 0, cotangent, first, lanes)
 
 
@@ -112,14 +108,14 @@ def _frame(frames: Any, store: int, step: int, spare: Any) -> Any:
 
 
 @kernel
-def _work(tables: Any, layout: Any, arrays: Any, task: int, worker: int, workers: int) -> Any:
-    frames, gradients = arrays[2], arrays[7]
-    memory = np.empty(layout[SCRATCH] + frames.shape[2] + 2 * SLACK, frames.dtype)
+def _work(tables: Any, layouts: Any, arrays: Any, task: int, worker: int, workers: int) -> Any:
+    layout, frames, gradients = layouts[0], arrays[2], arrays[7]
+    memory = np.empty(layout.scratch_size + frames.shape[2] + 2 * SLACK, frames.dtype)
     scratch = shifted(pointer(memory), -np.int64(memory.ctypes.data) % CACHE_LINE // memory.itemsize)
-    code = (pointer(tables[0]), pointer(tables[1]), pointer(tables[2]), pointer(tables[3]))
-    execute(code, np.int64(0), layout[FORWARD], layout[LANES], scratch, scratch, pointer(gradients))
+    code = (tables[0], pointer(tables[1]), pointer(tables[2]), pointer(tables[3]))
+    execute(code, np.int64(0), layout.forward, layout.lanes, scratch, scratch, pointer(gradients))
     mean = task == RUN_MEAN
-    for group in range(worker, -(-len(arrays[0]) // layout[LANES]), workers):
+    for group in range(worker, -(-len(arrays[0]) // layout.lanes), workers):
         store = worker if mean else group
         if task != RUN_BACKWARD:
             _forward(code, layout, arrays, scratch, group, store, mean)
@@ -128,28 +124,19 @@ def _work(tables: Any, layout: Any, arrays: Any, task: int, worker: int, workers
     return memory  # numba would free it after its last use, while the pointers into it are still needed
 
 
-def _entry_point() -> Any:
-    # Numba's cache watches one file. A closure variable is part of its key, so this one covers the others.
-    folder = Path(__file__).parent
-    sources = [*sorted(folder.glob("*.py")), folder.parent / "instructions.py"]
-    digest = int(hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:15], 16)
+def run(
+    rows: Any, scalars: Any, pairs: Any, shared: Any, layouts: Any, inputs: Any, history: Any, frames: Any,
+    carry: Any, outputs: Any, result: Any, input_cotangents: Any, gradients: Any, task: int, workers: int,
+) -> None:  # fmt: skip
+    """Run every group of samples. Backwards, `carry`, `outputs` and `result` hold cotangents.
 
-    @njit(parallel=True, nogil=True, cache=True)
-    def run(
-        rows: Any, scalars: Any, pairs: Any, shared: Any, layout: Any, inputs: Any, history: Any, frames: Any,
-        carry: Any, outputs: Any, result: Any, input_cotangents: Any, gradients: Any, task: int,
-        workers: int,
-    ) -> int:  # fmt: skip
-        """Run every group of samples. Backwards, `carry`, `outputs` and `result` hold cotangents.
-
-        RUN_MEAN replaces `carry` by its cotangent, and leaves the mean in the last column of `gradients`.
-        """
-        for worker in prange(workers):
-            arrays = (inputs, history, frames, carry, outputs, result, input_cotangents, gradients)
-            _work((rows, scalars, pairs, shared), layout, arrays, task, np.int64(worker), workers)
-        return digest
-
-    return run
-
-
-run = _entry_point()
+    RUN_MEAN replaces `carry` by its cotangent, and leaves the mean in the last column of `gradients`.
+    `loading.compiled_driver` compiles this function.
+    """
+    if workers == 1:  # stays clear of numba's threads, which a forked process may not use
+        arrays = (inputs, history, frames, carry, outputs, result, input_cotangents, gradients)
+        _work((rows, scalars, pairs, shared), layouts, arrays, task, np.int64(0), workers)
+        return
+    for worker in prange(workers):
+        own = (inputs, history, frames, carry, outputs, result, input_cotangents, gradients)
+        _work((rows, scalars, pairs, shared), layouts, own, task, np.int64(worker), workers)

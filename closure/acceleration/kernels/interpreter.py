@@ -2,13 +2,10 @@
 
 from typing import Any
 
-from closure.acceleration import instructions as field
 from closure.acceleration.instructions import Op
 from closure.acceleration.kernels.convolution import correlate, correlate_gradient
 from closure.acceleration.kernels.elementwise import elementwise
 from closure.acceleration.kernels.vectors import inlined, kernel, load, shifted, size, store
-
-COLUMNS = field.BIAS + 1
 
 
 @inlined
@@ -68,18 +65,18 @@ def _locate(address: int, scratch: Any, frame: Any) -> Any:
 
 @kernel
 def execute(code: Any, first: int, last: int, lanes: int, scratch: Any, frame: Any, gradient: Any) -> None:
-    """`code` is (instructions, their scalars, tables, shared values). Negative addresses are in `frame`."""
+    """`code` is (rows, their scalars, tables, shared values). Negative addresses are in `frame`."""
     rows, scalars, tables, shared = code
     for index in range(first, last):
-        row = shifted(rows, index * COLUMNS)
-        op, length, accumulate = row[field.OP], row[field.LENGTH], row[field.ACCUMULATE] != 0
-        out = _locate(row[field.OUT], scratch, frame)
-        a, b = _locate(row[field.A], scratch, frame), _locate(row[field.B], scratch, frame)
+        row = rows[index]
+        op, length, accumulate = row.op, row.length, row.accumulate != 0
+        out = _locate(row.out, scratch, frame)
+        a, b = _locate(row.a, scratch, frame), _locate(row.b, scratch, frame)
         if op < Op.TRANSFER:
             elementwise(op, out, a, b, length, accumulate, scalars[2 * index], scalars[2 * index + 1])
             continue
-        table, pairs = shifted(tables, row[field.TABLE]), row[field.PAIRS]
-        count, pitch, stride, bias = row[field.ROWS], row[field.PITCH], row[field.STRIDE], row[field.BIAS]
+        table, pairs = shifted(tables, row.table), row.pairs
+        count, pitch, stride, bias = row.rows, row.pitch, row.stride, row.bias
         if op == Op.TRANSFER:
             _transfer(out, a, table, pairs, lanes, accumulate)
         elif op == Op.CORRELATE:

@@ -182,6 +182,20 @@ def choose(_: Any, a: Any, comparison: Any, b: Any, if_true: Any, if_false: Any)
 
 
 @primitive
+def power_of_two(_: Any, vector: Any) -> Any:
+    """2^n for whole n in the range of normal numbers, by moving n into the bits of the exponent."""
+    fraction_bits, bias = (23, 127) if vector.dtype == types.float32 else (52, 1023)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats, integers = values[0].type, ir.VectorType(ir.IntType(vector.dtype.bitwidth), vector.count)
+        low_bits = builder.fadd(values[0], ir.Constant(floats, [2.0**fraction_bits + bias] * vector.count))
+        shift = ir.Constant(integers, [fraction_bits] * vector.count)
+        return builder.bitcast(builder.shl(builder.bitcast(low_bits, integers), shift), floats)
+
+    return vector(vector), generate
+
+
+@primitive
 def apply(_: Any, name: Any, vector: Any) -> Any:
     """One of LLVM's own elementwise functions."""
 

@@ -1,0 +1,112 @@
+"""What the kernels and plain PyTorch would need for a step, estimated from shapes alone so that runs repeat."""
+
+import math
+from dataclasses import dataclass
+
+from closure.acceleration.fourier import radix
+from closure.acceleration.graph import Graph, Kind, Node
+from closure.acceleration.kernels.vectors import REGISTER_BITS
+from closure.acceleration.lowering import MOVES
+from closure.acceleration.routes import TooCostly
+
+# What one group of samples touches in a step should stay in cache.
+CACHE_BYTES = 2 * 1024**2
+MOST_BYTES = 400 * 1024**2
+# Of the tables of addresses while a program is built, and of a constant's copies.
+BYTES_PER_SLOT, BYTES_PER_CONSTANT = 60, 300
+# Nanoseconds for four bytes, as measured on one core of an AMD EPYC.
+KERNEL_SLOT, KERNEL_PRODUCT = 0.12, 0.025
+PLAIN_ENTRY, PLAIN_BUTTERFLY, PLAIN_PRODUCT, PLAIN_CONVOLUTION = 0.3, 0.1, 0.025, 0.05
+# Nanoseconds of Python for each operation, and for each turn of the loop.
+PLAIN_CALL, PLAIN_STEP = 7000.0, 40_000.0
+
+
+def count_lanes(batch: int, slots: int, itemsize: int) -> int:
+    """For an even number of groups, of as many samples as fit in a register and in cache.
+
+    The choice ignores the number of threads, so that results do not depend on it.
+    """
+    most = min(REGISTER_BITS // 8 // itemsize, max(1, CACHE_BYTES // (max(1, slots) * itemsize)))
+    most = 2 ** int(math.log2(most))
+    return math.ceil(batch / (2 * math.ceil(batch / (2 * most))))
+
+
+@dataclass
+class _Work:
+    """Of one operation on one sample. Each of the kernels' `products` is a matrix of so many entries and columns."""
+
+    node: Node
+    slots: int
+    products: list[tuple[int, int]]
+    plain_nanoseconds: float
+    constants: int = 0
+
+    @property
+    def bytes(self) -> int:
+        return BYTES_PER_SLOT * self.slots + BYTES_PER_CONSTANT * self.constants
+
+    def kernel_nanoseconds(self, lanes: int, itemsize: int) -> float:
+        """The kernels' narrowest tile is two registers wide, however few columns there are."""
+        tile = 2 * REGISTER_BITS // 8 // itemsize
+        padded = sum(entries * math.ceil(columns * lanes / tile) * tile / lanes for entries, columns in self.products)
+        return KERNEL_SLOT * self.slots + KERNEL_PRODUCT * padded
+
+
+def require_affordable(graph: Graph, batch: int, itemsize: int) -> None:
+    """`graph` is of one sample."""
+    works = [_work(node) for node in graph.nodes if node.kind == Kind.PER_SAMPLE and node.function]
+    if not works:
+        return
+    lanes = count_lanes(batch, sum(work.slots for work in works) // 4, itemsize)
+    weights = sum(math.prod(node.shape) for node in graph.nodes if node.kind != Kind.PER_SAMPLE and not node.function)
+    gradients = weights * itemsize * math.ceil(batch / lanes) * any(node.differentiable for node in graph.results)
+    # Transforms of one length share their matrices.
+    needed = sum(BYTES_PER_SLOT * work.slots for work in works) + gradients
+    needed += BYTES_PER_CONSTANT * (weights // 8 + sum({work.constants for work in works}))
+    if needed > MOST_BYTES:
+        raise _too_costly(f"would take {needed / 1e9:.1f} GB in the kernels", max(works, key=lambda work: work.bytes))
+    ours = [batch * work.kernel_nanoseconds(lanes, itemsize) * itemsize / 4 for work in works]
+    theirs = [PLAIN_CALL + batch * work.plain_nanoseconds * itemsize / 4 for work in works]
+    if sum(ours) > PLAIN_STEP + sum(theirs):
+        worst = max(range(len(works)), key=lambda index: ours[index] - theirs[index])
+        raise _too_costly("would be slower in the kernels than in plain PyTorch", works[worst])
+
+
+def _too_costly(cause: str, worst: _Work) -> TooCostly:
+    node = worst.node
+    if worst.constants and (factor := max(_radices(length := _length(node)))) > 16:
+        cause += f", as a Fourier transform of {length} cells has the prime factor {factor}"
+        return TooCostly(cause, "use a number of cells with only small factors", node.place)
+    return TooCostly(cause, "use fewer cells or narrower layers", node.place)
+
+
+def _work(node: Node) -> _Work:
+    name, size = node.name, math.prod(node.shape) * (2 if node.dtype and node.dtype.is_complex else 1)
+    given = max(math.prod(x.shape) for x in node.parents if x.kind == Kind.PER_SAMPLE)
+    if name.startswith("_fft"):
+        length, rows = _length(node), math.prod(node.shape[:-1])
+        radices = _radices(length)
+        products = [(radices[0] ** 2, rows * length // radices[0])]
+        products += [(4 * r * r, rows * max(1, length // (2 * r))) for r in radices[1:]]
+        # PyTorch takes a large prime factor by Bluestein's algorithm, which is several transforms.
+        plain = PLAIN_BUTTERFLY * rows * length * math.log2(length + 1) * (8 if max(radices) > 50 else 1)
+        return _Work(node, 5 * rows * length * len(radices), products, plain, sum(entries for entries, _ in products))
+    if name in ("convolution", "mm", "addmm"):
+        factors = node.args[:2] if name == "convolution" else node.args[-2:]
+        entries = math.prod(min(factors, key=lambda x: x.kind).shape)
+        columns = math.prod(node.shape[2:]) if name == "convolution" else node.shape[factors[0].kind < factors[1].kind]
+        rate = PLAIN_CONVOLUTION if name == "convolution" else PLAIN_PRODUCT
+        plain = rate * entries * columns + PLAIN_ENTRY * (size + given)
+        return _Work(node, size + given, [(entries, columns)], plain)
+    if name in MOVES:
+        return _Work(node, 0, [], PLAIN_ENTRY * size * (name in ("cat", "stack", "roll", "flip", "index")))
+    return _Work(node, max(size, given), [], PLAIN_ENTRY * max(size, given))
+
+
+def _length(transform: Node) -> int:
+    return max(transform.shape[-1], transform.parents[0].shape[-1])
+
+
+def _radices(length: int) -> list[int]:
+    first = radix(length)
+    return [first, *(_radices(length // first) if first < length else ())]

@@ -1,0 +1,145 @@
+"""Nonlinear functions on a tape, with PyTorch's values and slopes also at ties, at NaN and in the far tails."""
+
+import math
+from collections.abc import Callable
+
+from closure.acceleration.arithmetic import Arithmetic, Real, as_number, shape_of
+from closure.acceleration.instructions import Op
+from closure.acceleration.routes import Unsupported
+from closure.acceleration.tape import Partial, Shared, Value, flat
+
+# Up to this whole exponent, a power is a product.
+LONGEST_PRODUCT = 8
+# An operand, whose cotangent grows by op(the result's cotangent, slope).
+Slope = tuple[Real, Op, Real]
+
+
+class Functions(Arithmetic):
+    def function(self, op: Op, x: Real) -> Value:
+        a = self.stored(x)
+        result, node = self.tape.elementwise(op, a)
+        direct = {
+            Op.TANH: (Op.TANH_SLOPE, node.out, 1.0),
+            Op.SIGMOID: (Op.SIGMOID_SLOPE, node.out, 1.0),
+            Op.RELU: (Op.MASK, node.out, 1.0),
+            Op.ABS: (Op.SIGNED, node.a, 1.0),
+            Op.EXP: (Op.PRODUCT, node.out, 1.0),
+            Op.LOG: (Op.QUOTIENT, node.a, 1.0),
+            Op.SQRT: (Op.QUOTIENT, node.out, 0.5),
+        }
+        if op in direct:
+            node.partials.append(Partial(node.a, *direct[op]))
+            return result
+        # These slopes are recorded with the result; assembly drops them if no gradient needs them.
+        record = self.tape.elementwise
+        slopes: dict[Op, Callable[[], tuple[Value, float]]] = {
+            Op.SIN: lambda: (record(Op.COS, a)[0], 1.0),
+            Op.COS: lambda: (record(Op.SIN, a)[0], -1.0),
+            Op.SINH: lambda: (record(Op.COSH, a)[0], 1.0),
+            Op.COSH: lambda: (record(Op.SINH, a)[0], 1.0),
+            Op.EXPM1: lambda: (record(Op.AFFINE, result, None, 1.0, 1.0)[0], 1.0),
+            Op.LOG1P: lambda: (record(Op.AFFINE, a, None, 1.0, 1.0)[0], 1.0),
+            Op.ERF: lambda: (record(Op.EXP, record(Op.PRODUCT, a, a, -1.0)[0])[0], 2 / math.sqrt(math.pi)),
+        }
+        slope, factor = slopes[op]()
+        node.partials.append(
+            Partial(node.a, Op.QUOTIENT if op == Op.LOG1P else Op.PRODUCT, flat(slope.addresses), factor)
+        )
+        return result
+
+    def with_slopes(self, result: Real, *slopes: Slope) -> Value:
+        """`result`, with these slopes in place of those of the operations that gave it."""
+        shape, partials = shape_of(result), []
+        for operand, op, slope in slopes:
+            if isinstance(operand, Value | Shared):
+                target, other = self.value(operand, shape), self.stored(slope, shape)
+                rows = (self.tape.in_long_runs(flat(x.addresses)) for x in (target, other))
+                partials.append(Partial(next(rows), op, next(rows), target.scale))
+        value = self.value(result)
+        copy, node = self.tape.elementwise(Op.AFFINE, value, None, value.scale, -0.0)
+        node.partials += partials
+        return copy
+
+    def truth(self, x: Real) -> Real:
+        return self.negation(self.compare(Op.EQUAL, x, 0.0))
+
+    def power(self, x: Real, exponent: Real) -> Real:
+        if (number := as_number(exponent)) is None:
+            raise Unsupported("a power whose exponent is not one constant")
+        if number == 0:
+            return 1.0
+        if number in range(1, LONGEST_PRODUCT + 1):
+            return x if number == 1 else self.multiply(x, self.power(x, number - 1))
+        if number == 0.5:
+            return self.function(Op.SQRT, x)
+        slope = self.scaled(self._bare_power(x, number - 1), number)
+        return self.with_slopes(self._bare_power(x, number), (x, Op.PRODUCT, slope))
+
+    def _bare_power(self, x: Real, exponent: float) -> Real:
+        if exponent in (-0.5, -1, -2):
+            return self.divide(1.0, self.power(x, -exponent))
+        if exponent == 0.5:
+            return self.power(x, exponent)
+        return self.tape.elementwise(Op.POWER, self.stored(x), None, 1.0, exponent)[0]
+
+    def maximum(self, x: Real, y: Real) -> Real:
+        """At a tie each gets half of the gradient, and beside a NaN both get all of it."""
+        tie = self.compare(Op.EQUAL, x, y)
+        shares = [self.add(self.negation(self.compare(Op.LESS, *pair)), tie, -0.5) for pair in ((x, y), (y, x))]
+        return self.with_slopes(self.compare(Op.MAXIMUM, x, y), (x, Op.GATE, shares[0]), (y, Op.GATE, shares[1]))
+
+    def minimum(self, x: Real, y: Real) -> Real:
+        return self.scaled(self.maximum(self.scaled(x, -1), self.scaled(y, -1)), -1)
+
+    def clamp(self, x: Real, low: Real | None = None, high: Real | None = None) -> Real:
+        """At a bound `x` gets all of the gradient, and at NaN none."""
+        result: Real = x
+        inside: Real = 1.0
+        slopes: list[Slope] = []
+        if low is not None:
+            result, inside = self.compare(Op.MAXIMUM, result, low), self.compare(Op.LESS_EQUAL, low, x)
+            below = self.compare(Op.LESS, x, low)
+            slopes.append((low, Op.MASK, below if high is None else self.mask(below, self.compare(Op.LESS, low, high))))
+        if high is not None:
+            result, inside = self.minimum(result, high), self.multiply(inside, self.compare(Op.LESS_EQUAL, x, high))
+            above = self.compare(Op.LESS, high, x)
+            slopes.append((high, Op.MASK, above if low is None else self.add(above, self.compare(Op.LESS, high, low))))
+        return self.with_slopes(result, (x, Op.MASK, inside), *slopes)
+
+    def hardtanh(self, x: Real, low: float = -1.0, high: float = 1.0) -> Real:
+        """Unlike `clamp`, it has no slope at its bounds."""
+        inside = self.multiply(self.compare(Op.LESS, low, x), self.compare(Op.LESS, x, high))
+        return self.with_slopes(self.clamp(x, low, high), (x, Op.MASK, inside))
+
+    def softplus(self, x: Real, beta: float = 1.0, threshold: float = 20.0) -> Real:
+        sharpened = self.stored(self.scaled(x, beta))
+        linear, growth = self.compare(Op.LESS, threshold, sharpened), self.function(Op.EXP, sharpened)
+        result = self.where(linear, x, self.divide(self.function(Op.LOG1P, growth), beta))
+        return self.with_slopes(
+            result, (x, Op.PRODUCT, self.where(linear, 1.0, self.divide(growth, self.add(growth, 1.0))))
+        )
+
+    def elu(self, x: Real, alpha: float = 1.0, scale: float = 1.0, input_scale: float = 1.0) -> Real:
+        linear, inner = self.compare(Op.LESS, 0.0, x), self.stored(self.scaled(x, input_scale))
+        result = self.where(linear, self.scaled(x, scale), self.scaled(self.function(Op.EXPM1, inner), alpha * scale))
+        slope = self.where(linear, scale, self.scaled(self.function(Op.EXP, inner), alpha * scale * input_scale))
+        return self.with_slopes(result, (x, Op.PRODUCT, slope))
+
+    def gelu(self, x: Real, approximate: str = "none") -> Real:
+        if approximate == "tanh":
+            inner = self.add(x, self.power(x, 3), 0.044715)
+            step = self.function(Op.TANH, self.scaled(inner, math.sqrt(2 / math.pi)))
+        else:
+            step = self.function(Op.ERF, self.scaled(x, math.sqrt(0.5)))
+        return self.multiply(self.scaled(x, 0.5), self.add(step, 1.0))
+
+    def lerp(self, start: Real, end: Real, weight: Real) -> Real:
+        """From the nearer end, so that both are met exactly."""
+        rise, rest = self.add(end, start, -1.0), self.add(1.0, weight, -1.0)
+        near_start = self.compare(Op.LESS, self.function(Op.ABS, weight), 0.5)
+        result = self.where(
+            near_start, self.add(start, self.multiply(weight, rise)), self.add(end, self.multiply(rest, rise), -1.0)
+        )
+        return self.with_slopes(
+            result, (start, Op.PRODUCT, rest), (end, Op.PRODUCT, weight), (weight, Op.PRODUCT, rise)
+        )

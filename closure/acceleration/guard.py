@@ -1,0 +1,170 @@
+"""Says whether anything on a list has changed. It runs before every scan, so each kind is one loop in C."""
+
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import compress
+from operator import attrgetter, call, getitem, is_
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+_MISSING = object()
+_requires_grad = attrgetter("requires_grad")
+
+
+class Origin(NamedTuple):
+    """The object that holds a value, and what the user calls the value."""
+
+    owner: Any
+    name: str
+
+
+class _Column:
+    """Values that `read` gave for some arguments. They are compared by identity, or else by equality."""
+
+    def __init__(self, read: Callable[..., Any], arity: int, by_identity: bool = False) -> None:
+        self.read, self.by_identity = read, by_identity
+        self.arguments: list[list[Any]] = [[] for _ in range(arity)]
+        self.values: list[Any] = []
+        self.origins: list[Origin] = []
+
+    def add(self, origin: Origin, *arguments: Any) -> Any:
+        self.values.append(self.read(*arguments))
+        self.origins.append(origin)
+        for column, argument in zip(self.arguments, arguments, strict=True):
+            column.append(argument)
+        return self.values[-1]
+
+    def holds(self) -> bool:
+        now = map(self.read, *self.arguments)
+        return all(map(is_, now, self.values)) if self.by_identity else list(now) == self.values
+
+    def changes(self) -> Iterator[tuple[int, tuple[Any, ...]]]:
+        for index, (value, *arguments) in enumerate(zip(self.values, *self.arguments, strict=True)):
+            now = _MISSING
+            with suppress(Exception):
+                now = self.read(*arguments)
+            comparable = not self.by_identity or (type(now) is type(value) and type(now) in (int, float, str))
+            if now is not value and not (comparable and now == value):
+                yield index, tuple(arguments)
+
+    def drop_changes(self) -> None:
+        changed = {index for index, _ in self.changes()}
+        kept = [index not in changed for index in range(len(self.values))]
+        for column in (self.values, self.origins, *self.arguments):
+            column[:] = compress(column, kept)
+
+
+class Guard:
+    """Each `add_` method notes a value as it is now. Those that follow a reference return it."""
+
+    def __init__(self) -> None:
+        self._entries = _Column(dict.get, 2, by_identity=True)
+        self._items = _Column(getitem, 2, by_identity=True)
+        self._attributes = _Column(getattr, 3, by_identity=True)
+        self._sizes = _Column(len, 1)
+        self._bytes = _Column(np.ndarray.tobytes, 1)
+        self._states = _Column(call, 2)
+        self._addresses = _Column(Tensor.data_ptr, 1)
+        self._flags = _Column(_requires_grad, 1)
+        self._forms = _Column(Tensor.stride, 1)
+        self._columns = [column for column in vars(self).values() if isinstance(column, _Column)]
+        self._known: set[tuple[int, Any]] = set()
+        self._copies: dict[int, Any] = {}
+        self._kept: list[Tensor] = []
+
+    def __len__(self) -> int:
+        return sum(len(column.values) for column in self._columns)
+
+    def add_entry(self, entries: dict[Any, Any], key: Any, origin: Origin) -> Any:
+        if (id(entries), key) not in self._known:
+            self._known.add((id(entries), key))
+            self._entries.add(origin, entries, key)
+        return dict.get(entries, key)
+
+    def add_item(self, sequence: Any, index: int, origin: Origin) -> Any:
+        return self._items.add(origin, sequence, index)
+
+    def add_attribute(self, holder: Any, name: str, origin: Origin) -> Any:
+        try:
+            return self._attributes.add(origin, holder, name, _MISSING)
+        except ValueError:  # a cell that is still empty
+            return self.add_state(holder, lambda cell: cell == type(cell)(), origin)
+
+    def add_size(self, container: Any, origin: Origin) -> None:
+        self._copies[id(container)] = dict(dict.items(container)) if isinstance(container, dict) else list(container)
+        self._sizes.add(origin, container)
+
+    def add_array(self, array: NDArray[Any], origin: Origin) -> None:
+        self._bytes.add(origin, array)
+
+    def add_state(self, value: Any, read: Callable[[Any], Any], origin: Origin) -> None:
+        self._states.add(origin, read, value)
+
+    def add_tensor(self, tensor: Tensor) -> None:
+        """The values of a trained tensor may change, since they are read on every call."""
+        origin = Origin(None, "a parameter" if tensor.requires_grad else "a buffer or another constant tensor")
+        self._kept.append(tensor.detach())  # so that no other memory gets its address
+        self._addresses.add(origin, tensor)
+        self._flags.add(origin, tensor)
+        if not tensor.requires_grad:
+            self._forms.add(origin, tensor)
+            # Its bytes are viewed through DLPack, since `numpy` would forbid the user to resize it.
+            plain = tensor.conj() if tensor.is_conj() else tensor
+            self.add_array(np.from_dlpack(plain.view(torch.int16) if plain.element_size() == 2 else plain), origin)
+
+    def holds(self) -> bool:
+        for column in self._columns:
+            try:
+                if not column.values or column.holds():
+                    continue
+            except Exception:  # an item is gone, or a state can no longer be read
+                return False
+            if next(column.changes(), None):  # a number may have been replaced by an equal one
+                return False
+        return True
+
+    def first_change(self) -> Origin | None:
+        return next((column.origins[index] for column in self._columns for index, _ in column.changes()), None)
+
+    def drop_changes(self) -> None:
+        """From now on, ignores what has changed so far."""
+        for column in self._columns:
+            column.drop_changes()
+
+    @property
+    def can_restore(self) -> bool:
+        return not self._states.values
+
+    def restore(self) -> None:
+        """Puts back what Python code has changed in containers, attributes and arrays."""
+        for index, (container,) in list(self._sizes.changes()):
+            copy, owner = self._copies[id(container)], self._sizes.origins[index].owner
+            if isinstance(container, dict):
+                for key in container.keys() | copy.keys():
+                    _put(owner, container, key, copy.get(key, _MISSING))
+            else:
+                container.clear()
+                container.extend(copy)
+        for column in (self._entries, self._items):
+            for index, (container, key) in list(column.changes()):
+                _put(column.origins[index].owner, container, key, column.values[index])
+        for index, (holder, name, _) in list(self._attributes.changes()):
+            value = self._attributes.values[index]
+            delattr(holder, name) if value is _MISSING else setattr(holder, name, value)
+        for index, (array,) in list(self._bytes.changes()):
+            array[...] = np.frombuffer(self._bytes.values[index], array.dtype).reshape(array.shape)
+
+
+def _put(owner: Any, container: Any, key: Any, value: Any) -> None:
+    if isinstance(owner, type) and gc.get_referents(vars(owner))[0] is container:
+        # A class must be told, or it serves stale attributes.
+        delattr(owner, key) if value is _MISSING else setattr(owner, key, value)
+    elif value is _MISSING:
+        del container[key]
+    else:
+        container[key] = value
