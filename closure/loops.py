@@ -14,17 +14,28 @@ Body = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
 Scan = Callable[[Body, Tensors, Tensors, bool], tuple[Tensors, Tensors]]
 
 
+def plain_step(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool) -> tuple[Tensors, Tensors]:
+    if checkpoint and torch.is_grad_enabled():
+        from torch.utils.checkpoint import checkpoint as recompute
+
+        return recompute(body, carry, inputs, use_reentrant=False)
+    return body(carry, inputs)
+
+
+def unstacked(inputs: Tensors) -> Iterator[Tensors]:
+    return zip(*(sequence.unbind(1) for sequence in inputs), strict=True)
+
+
+def stacked(outputs: list[Tensors]) -> Tensors:
+    return tuple(torch.stack(sequence, 1) for sequence in zip(*outputs, strict=True))
+
+
 def plain_scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool) -> tuple[Tensors, Tensors]:
     outputs = []
-    for step_inputs in zip(*(sequence.unbind(1) for sequence in inputs), strict=True):
-        if checkpoint and torch.is_grad_enabled():
-            from torch.utils.checkpoint import checkpoint as recompute
-
-            carry, step_outputs = recompute(body, carry, step_inputs, use_reentrant=False)
-        else:
-            carry, step_outputs = body(carry, step_inputs)
+    for step_inputs in unstacked(inputs):
+        carry, step_outputs = plain_step(body, carry, step_inputs, checkpoint)
         outputs.append(step_outputs)
-    return carry, tuple(torch.stack(sequence, 1) for sequence in zip(*outputs, strict=True))
+    return carry, stacked(outputs)
 
 
 _implementation: ContextVar[Scan] = ContextVar("scan", default=plain_scan)

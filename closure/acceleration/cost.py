@@ -19,6 +19,8 @@ KERNEL_SLOT, KERNEL_PRODUCT = 0.12, 0.025
 PLAIN_ENTRY, PLAIN_BUTTERFLY, PLAIN_PRODUCT, PLAIN_CONVOLUTION = 0.3, 0.1, 0.025, 0.05
 # Nanoseconds of Python for each operation, and for each turn of the loop.
 PLAIN_CALL, PLAIN_STEP = 7000.0, 40_000.0
+# The estimates are good to about this factor, and the kernels gain more from threads than PyTorch does.
+UNCERTAINTY = 1.5
 
 
 def count_lanes(batch: int, slots: int, itemsize: int) -> int:
@@ -67,7 +69,7 @@ def require_affordable(graph: Graph, batch: int, itemsize: int) -> None:
         raise _too_costly(f"would take {needed / 1e9:.1f} GB in the kernels", max(works, key=lambda work: work.bytes))
     ours = [batch * work.kernel_nanoseconds(lanes, itemsize) * itemsize / 4 for work in works]
     theirs = [PLAIN_CALL + batch * work.plain_nanoseconds * itemsize / 4 for work in works]
-    if sum(ours) > PLAIN_STEP + sum(theirs):
+    if sum(ours) > UNCERTAINTY * (PLAIN_STEP + sum(theirs)):
         worst = max(range(len(works)), key=lambda index: ours[index] - theirs[index])
         raise _too_costly("would be slower in the kernels than in plain PyTorch", works[worst])
 

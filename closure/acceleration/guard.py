@@ -67,6 +67,7 @@ class Guard:
         self._items = _Column(getitem, 2, by_identity=True)
         self._attributes = _Column(getattr, 3, by_identity=True)
         self._sizes = _Column(len, 1)
+        self._members = _Column(frozenset, 1)
         self._bytes = _Column(np.ndarray.tobytes, 1)
         self._states = _Column(call, 2)
         self._addresses = _Column(Tensor.data_ptr, 1)
@@ -98,6 +99,9 @@ class Guard:
     def add_size(self, container: Any, origin: Origin) -> None:
         self._copies[id(container)] = dict(dict.items(container)) if isinstance(container, dict) else list(container)
         self._sizes.add(origin, container)
+
+    def add_set(self, members: set[Any], origin: Origin) -> None:
+        self._members.add(origin, members)
 
     def add_array(self, array: NDArray[Any], origin: Origin) -> None:
         self._bytes.add(origin, array)
@@ -156,6 +160,9 @@ class Guard:
         for index, (holder, name, _) in list(self._attributes.changes()):
             value = self._attributes.values[index]
             delattr(holder, name) if value is _MISSING else setattr(holder, name, value)
+        for index, (members,) in list(self._members.changes()):
+            members.clear()
+            members.update(self._members.values[index])
         for index, (array,) in list(self._bytes.changes()):
             array[...] = np.frombuffer(self._bytes.values[index], array.dtype).reshape(array.shape)
 

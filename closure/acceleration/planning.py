@@ -78,11 +78,11 @@ class Planner:
     def make(self, loop: PythonLoop) -> tuple[Plan, bool]:
         """Takes the first real step or two of `loop`. Also says whether those may be dropped and taken again."""
         body, carry, inputs = loop.body, loop.carry, loop.inputs
-        first_inputs = tuple(x[:, :1] for x in inputs)
+        first_inputs = loop.pending[0]
         watch, repeatable = self._watch(loop), True
         if (watch.declined or watch.may_have_filled_a_cache) and not watch.interrupted:
-            first_results = (*loop.carry, *loop.pieces[0])
-            watch = self._watch(loop) if loop.steps_left else self._try_again(watch, carry, first_inputs)
+            first_results = (*loop.carry, *loop.outputs[0])
+            watch = self._watch(loop) if loop.pending else self._try_again(watch, carry, first_inputs)
             if not watch.declined and not watch.interrupted:
                 repeatable = _gives(body, carry, first_inputs, first_results)
         guard, self._layers = watch.snapshot.guard, watch.snapshot.layers
@@ -123,7 +123,7 @@ class Planner:
         if not first.may_have_filled_a_cache or not watch.snapshot.guard.can_restore:
             return first
         with suppress(Exception), scanning_with(plain_scan, recording=True):
-            plain_scan(watch, carry, inputs, False)
+            watch(carry, inputs)
         if watch.tracer.graph.results:
             return watch
         watch.snapshot.guard.restore()
@@ -221,6 +221,6 @@ def _check(checker: Checker, guard: Guard, body: Body, carry: Tensors, inputs: T
 def _gives(body: Body, carry: Tensors, inputs: Tensors, expected: Tensors) -> bool:
     """Whether a body that was found pure gives what its very first call gave."""
     with scanning_with(plain_scan):
-        result, outputs = plain_scan(body, carry, inputs, False)
+        result, outputs = body(carry, inputs)
     pairs = zip((*result, *outputs), expected, strict=True)
     return all(torch.allclose(a, b, rtol=0, atol=0, equal_nan=True) for a, b in pairs)

@@ -76,6 +76,9 @@ class Snapshot:
             self._add_code(code, its_globals)
         self._search()
 
+    def reaches(self, value: Any) -> bool:
+        return id(value) in self._seen
+
     def follow_every_name(self) -> None:
         """For code that computes the names of attributes."""
         if not self._every_name:
@@ -176,7 +179,7 @@ class Snapshot:
         elif isinstance(value, tuple | frozenset):
             yield from value
         elif isinstance(value, set):
-            guard.add_state(value, frozenset, origin)
+            guard.add_set(value, origin)
             yield from value
         elif isinstance(value, np.ndarray):
             guard.add_array(value, origin)

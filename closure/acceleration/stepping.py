@@ -1,11 +1,13 @@
 """A loop that stays in Python, with the scans inside its steps passed on to the accelerator."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 
-from closure.loops import Body, Scan, Tensors, plain_scan, scanning_with
+from closure.loops import Body, Scan, Tensors, plain_scan, plain_step, scanning_with, stacked, unstacked
 
 # An inner scan up to this long is written out in the recording of the step. A longer one is accelerated on its own.
 LONGEST_INLINED_SCAN = 8
@@ -57,30 +59,24 @@ class PythonLoop:
     accelerated: Scan
     always_open: bool = False
     has_passed_on: bool = False
-    steps_done: int = 0
-    pieces: list[Tensors] = field(default_factory=list)
+    outputs: list[Tensors] = field(default_factory=list)
 
-    @property
-    def steps_left(self) -> int:
-        return self.inputs[0].shape[1] - self.steps_done
+    def __post_init__(self) -> None:
+        self.pending = deque(unstacked(self.inputs))
 
     def take_step(self, watched: Body, on_opening: Callable[[], None]) -> None:
         """`watched` stands for the body once. A checkpoint's recomputation calls the body itself."""
-        pending = [(watched, on_opening)]
-        self._advance(1, lambda *arguments: self._step(*(pending.pop() if pending else (self.body, None)), *arguments))
+        once = [(watched, on_opening)]
+        self._advance(lambda *arguments: self._step(*(once.pop() if once else (self.body, None)), *arguments))
 
     def finish(self) -> tuple[Tensors, Tensors]:
-        if self.steps_left:
-            self._advance(self.steps_left, lambda *arguments: self._step(self.body, None, *arguments))
-        first, *rest = self.pieces
-        return self.carry, tuple(torch.cat(parts, 1) for parts in zip(first, *rest, strict=True)) if rest else first
+        while self.pending:
+            self._advance(partial(self._step, self.body, None))
+        return self.carry, stacked(self.outputs)
 
-    def _advance(self, steps: int, step: Body) -> None:
-        whole = steps == self.inputs[0].shape[1]
-        inputs = self.inputs if whole else tuple(x.narrow(1, self.steps_done, steps) for x in self.inputs)
-        self.carry, outputs = plain_scan(step, self.carry, inputs, self.checkpoint)
-        self.pieces.append(outputs)
-        self.steps_done += steps
+    def _advance(self, step: Body) -> None:
+        self.carry, outputs = plain_step(step, self.carry, self.pending.popleft(), self.checkpoint)
+        self.outputs.append(outputs)
 
     def _step(
         self, body: Body, on_opening: Callable[[], None] | None, carry: Tensors, inputs: Tensors

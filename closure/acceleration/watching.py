@@ -1,7 +1,9 @@
 """Watches one call of a body: its operations, what it reads, and whether it does anything else."""
 
+import gc
 import pickle
 import random
+import signal
 import sys
 from collections.abc import Callable
 from types import FrameType
@@ -51,13 +53,14 @@ class Watch:
         self.tracer = Tracer(self.snapshot.guard.add_tensor, self._decline)
         self._doors, self._stop_profiling = _Doors(self.tracer), _do_nothing
         self._modes: list[Any] = []
+        self._arguments: list[Tensor] = []
+        self._aside: FrameType | None = None
+        handlers = (signal.getsignal(number) for number in signal.valid_signals())
+        self._handlers = {getattr(handler, "__code__", None) for handler in handlers}
         self.tracer.attempt(self.snapshot.saw, codes)
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-        # Fresh objects tell an argument from the same tensor reached in another way.
-        carry, inputs = (tuple(aten.alias.default(x) for x in part) for part in (carry, inputs))
-        for tensor in (*carry, *inputs):
-            self.tracer.add_input(tensor)
+        carry, inputs = tuple(map(self._argument, carry)), tuple(map(self._argument, inputs))
         streams = _RandomStreams()
         try:
             result, outputs = self._call_watched(carry, inputs)
@@ -73,7 +76,16 @@ class Watch:
     def interrupt(self) -> None:
         """Lets the rest of the call run unwatched."""
         self.interrupted, self.tracer.listening = True, False
+        self.declined = None if self.may_have_filled_a_cache else self.declined
         self._stop()
+
+    def _argument(self, tensor: Tensor) -> Tensor:
+        """A fresh object tells it from the same tensor reached in another way, but changes how gradients round."""
+        if self.snapshot.reaches(tensor) or any(tensor is other for other in self._arguments):
+            tensor = aten.alias.default(tensor)
+        self._arguments.append(tensor)
+        self.tracer.add_input(tensor)
+        return tensor
 
     def _call_watched(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         self._modes = [self.tracer.__enter__(), self._doors.__enter__()]
@@ -93,6 +105,9 @@ class Watch:
         if change := self.snapshot.guard.first_change():
             self.may_have_filled_a_cache = True
             raise causes.changed_attribute(change.name, _place_of(change.owner))
+        if any(map(self.snapshot.reaches, self._arguments)):  # a second watch knows this from the start
+            self.may_have_filled_a_cache = True
+            raise Declined("also reads its state from elsewhere", "use the state that it is given", Place())
         if [(x.shape, x.dtype) for x in carry] != [(x.shape, x.dtype) for x in result]:
             raise Declined("changes the shape or the dtype of the state", "return a state like the one given", Place())
         self.tracer.graph.finish([self.tracer.node_of(x) for x in (*result, *outputs)])
@@ -106,7 +121,9 @@ class Watch:
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         if self.tracer.busy:
             return
-        if event == "call":
+        if self._aside:  # an import or a signal's handler, neither of which is part of the step
+            self._aside = None if event == "return" and frame is self._aside else self._aside
+        elif event == "call":
             if frame.f_code not in self.snapshot.codes or frame.f_code in self.snapshot.notable:
                 self._on_python_call(frame)
         elif event == "c_call":
@@ -121,8 +138,10 @@ class Watch:
         code, snapshot = frame.f_code, self.snapshot
         if author_of(frame.f_globals.get("__name__")) == "accelerator":
             return
-        # Those of lazy layers, of imports and of lru_cache.
-        if code.co_name in ("_infer_parameters", "_find_and_load") or code in snapshot.notable:
+        if code.co_name == "_find_and_load" or code in self._handlers:
+            self._aside = frame
+            return
+        if code.co_name == "_infer_parameters" or code in snapshot.notable:  # a lazy layer, or lru_cache
             self.may_have_filled_a_cache = True
         declined = causes.of_python_call(frame)
         if origin := snapshot.generators.get(code):
@@ -143,10 +162,18 @@ def _do_nothing() -> None:
 
 
 def _start_profiling(hook: Callable[[FrameType, str, Any], None]) -> Callable[[], None]:
-    """Returns the function that hands Python's one profiling hook back."""
+    """Returns the function that stops it. Until then no garbage is collected, as that would run others' code."""
     previous: Any = sys.getprofile()
+    collecting = gc.isenabled()
+
+    def stop() -> None:
+        previous.enable() if hasattr(previous, "enable") else sys.setprofile(previous)
+        if collecting:
+            gc.enable()
+
+    gc.disable()
     sys.setprofile(hook)
-    return previous.enable if hasattr(previous, "enable") else lambda: sys.setprofile(previous)
+    return stop
 
 
 class _RandomStreams:

@@ -2,39 +2,18 @@
 
 import pytest
 import torch
+from acceleration_support import DTYPES, compare
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
 
 import closure
-from closure.acceleration import program
+from closure.acceleration import cost, program
 from closure.loops import scan
 from closure.rollout import rollout
 from closure.training.objectives import Disturbance, TrajectoryLoss
 from closure.training.update import Update
-
-DTYPES = [torch.float32, torch.float64]
-TOLERANCE = {torch.float32: 2e-4, torch.float64: 1e-11}
-
-
-def compare(run, leaves, dtype, tier="kernels"):
-    """`run` gives a tensor; it and its gradients must not depend on the accelerator."""
-
-    def results():
-        values = run()
-        cotangent = torch.arange(values.numel(), dtype=dtype).cos().view(values.shape)
-        return [values.detach(), *torch.autograd.grad(values, leaves, cotangent, materialize_grads=True)]
-
-    expected, accelerator = results(), closure.Accelerator(True)
-    with accelerator.active(), torch.no_grad():
-        without_gradient = run()
-    with accelerator.active():
-        found = results()
-    assert tier in accelerator.tiers() and "torch.compile" not in accelerator.tiers()
-    size = torch.cat([x.flatten() for x in expected[1:]]).norm()
-    for ours, theirs in zip([without_gradient, *found], [expected[0], *expected], strict=True):
-        assert (ours - theirs).norm() <= TOLERANCE[dtype] * (theirs.norm() + 1e-2 * size)
 
 
 def compare_model(model, grid, batch, dtype, steps=3, **options):
@@ -68,7 +47,8 @@ def test_any_grid_batch_and_network(cells, batch, hidden, width, activation, dty
 
 
 @pytest.mark.parametrize("cells", [1, 2, 17, 96, 127, 128, 250, 255, 511, 578, 2048])
-def test_fourier_transforms(cells):
+def test_fourier_transforms(cells, monkeypatch):
+    monkeypatch.setattr(cost, "UNCERTAINTY", 100)  # a large prime factor is slow, but must be right
     torch.manual_seed(0)
     u = torch.randn(3, 1, 2, cells, dtype=torch.float64, requires_grad=True)
     symbol = torch.randn(2, cells // 2 + 1, dtype=torch.complex128)
@@ -94,6 +74,12 @@ SOLVERS = {
 def test_solvers_and_gradient_methods(name):
     grid = closure.Grid(20, 20.0)
     compare_model(closed(closure.KuramotoSivashinsky(grid), SOLVERS[name]), grid, 5, torch.float64)
+
+
+@pytest.mark.parametrize("name", ["substeps", "many substeps", "adaptive"])
+def test_a_checkpoint_round_inner_scans(name):
+    grid = closure.Grid(20, 20.0)
+    compare_model(closed(closure.KuramotoSivashinsky(grid), SOLVERS[name]), grid, 5, torch.float64, checkpoint=True)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -146,8 +132,10 @@ def test_tanh_is_accurate_to_a_few_roundings_everywhere(dtype):
         [torch.logspace(-30, 30, 2000), torch.linspace(0, 22, 4000), torch.tensor([torch.inf, torch.nan])]
     )
     x = torch.cat([sizes, -sizes]).to(dtype).view(1, 1, -1)
-    with closure.Accelerator(True).active():
+    accelerator = closure.Accelerator(True)
+    with accelerator.active():
         _, (found,) = scan(lambda _, inputs: ((), (inputs[0].tanh(),)), (), (x,))
+    assert accelerator.tiers() == {"kernels"}
     torch.testing.assert_close(
         found.double(), x.double().tanh(), rtol=4 * torch.finfo(dtype).eps, atol=0, equal_nan=True
     )
@@ -189,6 +177,7 @@ def test_changed_parameters_and_buffers_are_seen():
                 tensor.mul_(3)
                 found = rollout(model, past, 2)
             torch.testing.assert_close(found, rollout(model, past, 2))
+    assert accelerator.tiers() == {"kernels"}
 
 
 def test_recomputing_past_the_storage_limit_changes_nothing(monkeypatch):
@@ -207,13 +196,15 @@ def test_results_depend_neither_on_threads_nor_on_the_other_samples():
     grid = closure.Grid(32, 16.0)
     model = closed(closure.KuramotoSivashinsky(grid, "spectral"), closure.FixedSolver(closure.ETDRK(4)))
     past, threads, gradients = torch.randn(21, 1, 1, 32), torch.get_num_threads(), []
-    with closure.Accelerator(True).active():
+    accelerator = closure.Accelerator(True)
+    with accelerator.active():
         for count in (2, threads):
             torch.set_num_threads(count)
             gradients.append(torch.autograd.grad(rollout(model, past, 4).square().mean(), list(model.parameters())))
         alone = rollout(model, past[5:6], 4)
         past[4], past[6] = torch.nan, 1e30
         assert torch.equal(rollout(model, past, 4)[5:6], alone)
+    assert accelerator.tiers() == {"kernels"}
     assert all(torch.equal(a, b) for a, b in zip(*gradients, strict=True))
 
 
@@ -243,10 +234,12 @@ def test_updates_with_a_penalty_match_plain_ones(build):
         model = build().double()
         for parameter in model.parameters():
             parameter.data += 0.01  # from exactly 0, Adam would amplify the rounding in a bias that has no effect
-        with closure.Accelerator(mode).active():
+        accelerator = closure.Accelerator(mode)
+        with accelerator.active():
             for update in (Update(model, stage) for _ in range(2)):
                 for _ in range(2):
                     update(closure.Trajectories(snapshots, model.dt, torch.zeros(5)))
+        assert accelerator.routes()["loop"].tier == ("kernels" if mode else "plain")
         weights.append((update.vector, update.vector.grad))
     torch.testing.assert_close(*weights)
 
