@@ -14,12 +14,12 @@ runs:
   large_direct: {overrides: +experiment=burgers_direct}
   small_1: {like: large_1, overrides: network=small}
   small_2: {like: large_2, overrides: network=small}
-  # Without f there is more to learn, so one start gets all the updates.
+  # Only model 8 needs several starts. In the others, one gets all the updates.
   small_3: {like: large_3, overrides: network=small, fast: &one_start training.starts=1}
   small_4: {like: large_4, overrides: network=small, fast: *one_start}
   small_5: {like: large_5, overrides: network=small}
   small_6: {like: large_6, overrides: network=small}
-  small_7: {like: large_7, overrides: network=small}
+  small_7: {like: large_7, overrides: network=small, fast: *one_start}
   small_8: {like: large_8, overrides: network=small}
   small_direct: {like: large_direct, overrides: network=small}
 
