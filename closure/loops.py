@@ -1,9 +1,10 @@
 """`scan`, the one loop over time steps, and the hook through which it is accelerated."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -76,17 +77,25 @@ def _refuse() -> None:
     raise NotRecordable
 
 
-@contextmanager
+class _Setting:
+    """Sets context variables inside a `with` block. It is entered on every update, for which a generator is slow."""
+
+    def __init__(self, *pairs: tuple[ContextVar[Any], Any]) -> None:
+        self._pairs = pairs
+
+    def __enter__(self) -> None:
+        self._tokens = [variable.set(value) for variable, value in self._pairs]
+
+    def __exit__(self, *_: object) -> None:
+        for token in self._tokens:
+            token.var.reset(token)
+
+
 def scanning_with(
     implementation: Scan, recording: bool = False, on_decision: Callable[[], None] | None = None
-) -> Iterator[None]:
+) -> AbstractContextManager[None]:
     """Inside the block, `forbid_recording` raises `NotRecordable` if `recording`, and else calls `on_decision`."""
-    tokens = _implementation.set(implementation), _on_decision.set(_refuse if recording else on_decision)
-    try:
-        yield
-    finally:
-        _on_decision.reset(tokens[1])
-        _implementation.reset(tokens[0])
+    return _Setting((_implementation, implementation), (_on_decision, _refuse if recording else on_decision))
 
 
 def forbid_recording() -> None:
@@ -98,14 +107,9 @@ def forbid_recording() -> None:
 parameter_vector: ContextVar[Tensor | None] = ContextVar("parameter_vector", default=None)
 
 
-@contextmanager
-def differentiating_through(vector: Tensor | None) -> Iterator[None]:
+def differentiating_through(vector: Tensor | None) -> AbstractContextManager[None]:
     """Declares that the parameters and their gradients are views of the leaf `vector` and of its gradient.
 
     An accelerator may then hand autograd this one tensor in place of each parameter, which is much cheaper.
     """
-    token = parameter_vector.set(vector)
-    try:
-        yield
-    finally:
-        parameter_vector.reset(token)
+    return _Setting((parameter_vector, vector))

@@ -6,13 +6,15 @@ import time
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from operator import attrgetter, call
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 
-from closure.acceleration.planning import DECIDES, Plan, Planner, preparing
-from closure.acceleration.routes import FASTEST_FIRST, Route
+from closure.acceleration.concurrency import preparing
+from closure.acceleration.planning import DECIDES, Plan, Planner
+from closure.acceleration.routes import FASTEST_FIRST, KERNELS, Route
 from closure.acceleration.stepping import PythonLoop, saved_tensor_hooks
 from closure.errors import require_choice
 from closure.loops import Averaged, Body, Tensors, plain_scan, scanning_with
@@ -28,6 +30,13 @@ STEPS_WORTH_RECORDING = 64
 STEPS_WORTH_COMPILING = 20_000
 SAMPLES_PER_STEP = 32  # a plain step takes about as long for this many samples as for one
 BODIES_KEPT = 64
+_FORM = attrgetter("__class__", "shape", "dtype", "is_cpu", "requires_grad")
+_MODES = (
+    torch.is_grad_enabled,
+    torch.is_inference_mode_enabled,
+    torch.get_default_dtype,
+    torch._C._len_torch_function_stack,
+)
 
 SWITCHED_OFF = Route("plain", "accelerate=false")
 SHORT = Route("plain", f"The work is too short to repay a recording: under {STEPS_WORTH_RECORDING} steps.")
@@ -49,6 +58,7 @@ class Accelerator:
         self.mode = mode
         self.preparation_seconds = 0.0
         self._planners: dict[Hashable, Planner] = {}
+        self._by_call: dict[Hashable, Planner] = {}  # the same, under a key that is quicker to make
         self._routes: dict[str, Route] = {}
         self._taken: set[Route] = set()
 
@@ -87,15 +97,19 @@ class Accelerator:
         if isinstance(planner, Route):
             with scanning_with(plain_scan):
                 return self._plain_scan(label, planner, body, carry, inputs, checkpoint)
-        start = partial(PythonLoop, body, carry, inputs, checkpoint, partial(self._scan, label, may_compile))
+
+        def start(always_open: bool = False) -> PythonLoop:
+            return PythonLoop(body, carry, inputs, checkpoint, partial(self._scan, label, may_compile), always_open)
+
         plan, begun = planner.current(*inputs[0].shape[:2]), None
         if plan is None:
             with self._preparing():
                 plan, repeatable = planner.make(begun := start())
             begun = None if repeatable else begun
         if plan.checker and not begun:
-            averaged = isinstance(body, Averaged) and plan.route.tier == "kernels" and plan.fast.backward
-            results: tuple[Tensors, Tensors] = (plan.fast.mean if averaged else plan.fast)(carry, inputs, checkpoint)
+            fast = plan.fast
+            averaged = type(body) is Averaged and plan.route is KERNELS and fast.backward
+            results: tuple[Tensors, Tensors] = (fast.mean if averaged else fast)(carry, inputs, checkpoint)
             plan.calls += 1
             if plan.calls.bit_count() == 1:
                 with self._preparing():
@@ -115,30 +129,27 @@ class Accelerator:
         """Or the route of a scan that is not even examined."""
         if _is_transformed():
             return UNDER_TRANSFORM
-        differentiate = torch.is_grad_enabled()
-        input_cotangents = differentiate and any(x.requires_grad for x in inputs)
-        forms = [(type(x), x.shape[1:], x.dtype, x.is_cpu) for x in carry]
-        forms += [(type(x), x.shape[2:], x.dtype, x.is_cpu) for x in inputs]
-        modes = (torch.get_default_dtype(), torch.is_inference_mode_enabled(), torch._C._len_torch_function_stack())
-        key = (body, differentiate, input_cotangents, may_compile, len(carry), *modes, *forms)
-        size = inputs[0].shape[:2]
-        if 0 in size or any(len(x) != size[0] for x in carry) or any(x.shape[:2] != size for x in inputs):
-            return ODD_ARGUMENTS
+        modes = (may_compile, *map(call, _MODES))
+        key = (body, modes, *map(_FORM, carry), None, *map(_FORM, inputs))
         try:
-            return self._planners[key]
+            return self._by_call[key]
         except TypeError:
             return ODD_ARGUMENTS
         except KeyError:
             pass
-        tensors = (*carry, *inputs)
-        if device := next((x.device.type for x in tensors if not x.is_cpu), None):
-            return Route("plain", f"The state is on a {device.upper()} device, and the kernels run on the CPU.")
-        if not all(type(x) in (Tensor, nn.Parameter) and x.is_floating_point() for x in tensors):
-            return ODD_ARGUMENTS
+        if route := _unfit(carry, inputs):
+            return route
+        input_cotangents = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
+        shapes = (*((x.shape[1:], x.dtype) for x in carry), None, *((x.shape[2:], x.dtype) for x in inputs))
         with preparing:
-            if len(self._planners) >= BODIES_KEPT:
+            planner = self._planners.setdefault(
+                (body, modes, input_cotangents, shapes), Planner(may_compile, input_cotangents)
+            )
+            if len(self._planners) > BODIES_KEPT:
                 del self._planners[next(iter(self._planners))]
-            return self._planners.setdefault(key, Planner(may_compile, input_cotangents))
+                self._by_call.clear()
+            self._by_call[key] = planner
+        return planner
 
     @contextmanager
     def _preparing(self) -> Iterator[None]:
@@ -151,16 +162,26 @@ class Accelerator:
 
     def _report(self, label: str, plan: Plan) -> None:
         route = plan.route
-        if route not in self._taken:
+        if not plan.reported and route not in self._taken:
             self._taken.add(route)
             if route.reason:
                 logger.log(logging.INFO if route is DECIDES else logging.WARNING, "%s", route.reason)
+        plan.reported = True
         self._note(label, route)
 
     def _note(self, label: str, route: Route) -> None:
         known = self._routes.setdefault(label, route)
         if known is not route and FASTEST_FIRST.index(route.tier) > FASTEST_FIRST.index(known.tier):
             self._routes[label] = route
+
+
+def _unfit(carry: Tensors, inputs: Tensors) -> Route | None:
+    tensors, size = (*carry, *inputs), inputs[0].shape[:2]
+    if device := next((x.device.type for x in tensors if not x.is_cpu), None):
+        return Route("plain", f"The state is on a {device.upper()} device, and the kernels run on the CPU.")
+    regular = 0 not in size and all(x.shape[:1] == size[:1] for x in carry) and all(x.shape[:2] == size for x in inputs)
+    dense = all(type(x) in (Tensor, nn.Parameter) and x.is_floating_point() and not x.is_sparse for x in tensors)
+    return None if regular and dense else ODD_ARGUMENTS
 
 
 def _is_transformed() -> bool:

@@ -6,6 +6,7 @@ Transforms run along axis 0.
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from closure.acceleration.tape import Value
 LARGEST_RADIX = 16
 
 
+@cache
 def radix(n: int) -> int:
     """The factor of n to transform first: the largest that is small, else the smallest."""
     factors = [factor for factor in range(2, n + 1) if n % factor == 0] or [1]

@@ -82,6 +82,10 @@ class Functions(Arithmetic):
             return self.power(x, exponent)
         return self.tape.elementwise(Op.POWER, self.stored(x), None, 1.0, exponent)[0]
 
+    def rsqrt(self, x: Real) -> Real:
+        result = self._bare_power(x, -0.5)
+        return self.with_slopes(result, (x, Op.PRODUCT, self.scaled(self.power(result, 3), -0.5)))
+
     def maximum(self, x: Real, y: Real) -> Real:
         """At a tie each gets half of the gradient, and beside a NaN both get all of it."""
         tie = self.compare(Op.EQUAL, x, y)

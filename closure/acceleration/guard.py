@@ -16,6 +16,20 @@ _MISSING = object()
 _requires_grad = attrgetter("requires_grad")
 
 
+def _dicts_have_versions() -> bool:
+    """Whether this Python counts every write to an instance's dict, also once it has specialised the code."""
+    holder = type("Holder", (), {})()
+    holder.value, versions = None, set()
+    for turn in range(100):
+        holder.value = turn
+        versions.add(_dict_version(vars(holder)))
+    return len(versions) == 100
+
+
+_dict_version: Callable[[Any], int] = getattr(torch._C._dynamo.guards, "dict_version", id)
+_DICTS_HAVE_VERSIONS = _dicts_have_versions()
+
+
 class Origin(NamedTuple):
     """The object that holds a value, and what the user calls the value."""
 
@@ -59,6 +73,13 @@ class _Column:
             column[:] = compress(column, kept)
 
 
+class _EmptyColumn(_Column):
+    """Most containers are a layer's empty tables of hooks."""
+
+    def holds(self) -> bool:
+        return not any(self.arguments[0])
+
+
 class Guard:
     """Each `add_` method notes a value as it is now. Those that follow a reference return it."""
 
@@ -66,17 +87,24 @@ class Guard:
         self._entries = _Column(dict.get, 2, by_identity=True)
         self._items = _Column(getitem, 2, by_identity=True)
         self._attributes = _Column(getattr, 3, by_identity=True)
-        self._sizes = _Column(len, 1)
+        self._empties = _EmptyColumn(len, 1)
+        self._dict_sizes = _Column(len, 1)
+        self._list_sizes = _Column(len, 1)
         self._members = _Column(frozenset, 1)
         self._bytes = _Column(np.ndarray.tobytes, 1)
         self._states = _Column(call, 2)
         self._addresses = _Column(Tensor.data_ptr, 1)
         self._flags = _Column(_requires_grad, 1)
         self._forms = _Column(Tensor.stride, 1)
+        # These arrays do not own their memory, so they may be read only after the addresses were found unchanged.
+        self._tensor_bytes = _Column(np.ndarray.tobytes, 1)
         self._columns = [column for column in vars(self).values() if isinstance(column, _Column)]
         self._known: set[tuple[int, Any]] = set()
         self._copies: dict[int, Any] = {}
         self._kept: list[Tensor] = []
+        self._dicts: list[dict[Any, Any]] = []
+        self._quick: list[_Column] = []
+        self._versions: list[int] | None = None
 
     def __len__(self) -> int:
         return sum(len(column.values) for column in self._columns)
@@ -98,7 +126,8 @@ class Guard:
 
     def add_size(self, container: Any, origin: Origin) -> None:
         self._copies[id(container)] = dict(dict.items(container)) if isinstance(container, dict) else list(container)
-        self._sizes.add(origin, container)
+        sizes = self._dict_sizes if isinstance(container, dict) else self._list_sizes
+        (sizes if len(container) else self._empties).add(origin, container)
 
     def add_set(self, members: set[Any], origin: Origin) -> None:
         self._members.add(origin, members)
@@ -119,12 +148,25 @@ class Guard:
             self._forms.add(origin, tensor)
             # Its bytes are viewed through DLPack, since `numpy` would forbid the user to resize it.
             plain = tensor.conj() if tensor.is_conj() else tensor
-            self.add_array(np.from_dlpack(plain.view(torch.int16) if plain.element_size() == 2 else plain), origin)
+            self._tensor_bytes.add(origin, np.from_dlpack(plain.view(torch.int16) if plain.itemsize == 2 else plain))
 
     def holds(self) -> bool:
-        for column in self._columns:
+        """To be asked only once the list is complete. Dicts are read only if one of them was written to."""
+        if not self._quick:
+            holders = (*self._entries.arguments[0], *self._dict_sizes.arguments[0])
+            self._dicts = list({id(x): x for x in holders}.values())
+            self._quick = [x for x in self._columns if x.values and x not in (self._entries, self._dict_sizes)]
+        versions = list(map(_dict_version, self._dicts)) if _DICTS_HAVE_VERSIONS else None
+        if versions is not None and versions == self._versions:
+            return self._hold(self._quick)
+        holds = self._hold(self._columns)
+        self._versions = versions if holds else None
+        return holds
+
+    def _hold(self, columns: list[_Column]) -> bool:
+        for column in columns:
             try:
-                if not column.values or column.holds():
+                if column.holds():
                     continue
             except Exception:  # an item is gone, or a state can no longer be read
                 return False
@@ -137,6 +179,8 @@ class Guard:
 
     def drop_changes(self) -> None:
         """From now on, ignores what has changed so far."""
+        if not self._addresses.holds():
+            self._columns.remove(self._tensor_bytes)
         for column in self._columns:
             column.drop_changes()
 
@@ -146,8 +190,10 @@ class Guard:
 
     def restore(self) -> None:
         """Puts back what Python code has changed in containers, attributes and arrays."""
-        for index, (container,) in list(self._sizes.changes()):
-            copy, owner = self._copies[id(container)], self._sizes.origins[index].owner
+        columns = (self._dict_sizes, self._list_sizes, self._empties)
+        resized = [(c.origins[i].owner, x) for c in columns for i, (x,) in c.changes()]
+        for owner, container in resized:
+            copy = self._copies[id(container)]
             if isinstance(container, dict):
                 for key in container.keys() | copy.keys():
                     _put(owner, container, key, copy.get(key, _MISSING))

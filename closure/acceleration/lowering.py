@@ -109,7 +109,7 @@ class Lowering(Fourier):
             "addcdiv": lambda x, y, z, value=1: self.add(x, self.divide(self.scaled(y, value), z)),
             "lerp": self.lerp,
             "pow": self.power,
-            "rsqrt": lambda x: self.power(x, -0.5),
+            "rsqrt": self.rsqrt,
             "lt": less,
             "le": less_equal,
             "gt": lambda x, y: less(y, x),

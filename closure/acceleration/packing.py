@@ -16,6 +16,13 @@ Array = NDArray[Any]
 _HOOKS = attrgetter("_backward_hooks", "_post_accumulate_grad_hooks")
 
 
+def _numbers(tensor: Tensor) -> Array:
+    try:
+        return (tensor.detach() if tensor.requires_grad else tensor).numpy()  # forcing takes longer
+    except RuntimeError:  # a view that stands for the negative of its memory
+        return tensor.numpy(force=True)
+
+
 class Packing:
     """Tensors of some shapes, side by side along the last axis of one array."""
 
@@ -33,7 +40,7 @@ class Packing:
     def pack(self, tensors: Tensors, batch: int, steps: int) -> Array:
         array = self.empty(batch, steps)
         for (columns, _), tensor in zip(self._parts, tensors, strict=True):
-            array[..., columns] = tensor.numpy(force=True).reshape(batch, steps, columns.stop - columns.start)
+            array[..., columns] = _numbers(tensor).reshape(batch, steps, columns.stop - columns.start)
         return array
 
     def unpack(self, array: Array) -> list[Tensor]:
@@ -49,7 +56,7 @@ class SeparateValues:
         self._has_gradient = recording.has_gradient
 
     def read(self, arguments: Tensors) -> list[Array]:
-        return [x.numpy(force=True) for x in arguments]
+        return [_numbers(x) for x in arguments]
 
     def gradients(self, packed: Array) -> list[Tensor | None]:
         return [
@@ -61,7 +68,9 @@ class VectorOfValues:
     """The same as `positions` in one vector of parameters."""
 
     def __init__(self, vector: Tensor, parameters: list[Tensor], positions: Array) -> None:
-        self._vector, self._parameters, self._positions = vector, parameters, positions
+        self._vector, self._parameters, self._count = _numbers(vector), parameters, len(positions)
+        is_whole = np.array_equal(positions, np.arange(len(vector)))
+        self._positions = slice(None) if is_whole else positions
 
     @staticmethod
     def locate(values: list[Tensor], vector: Tensor) -> "VectorOfValues | None":
@@ -76,11 +85,11 @@ class VectorOfValues:
         return any(chain.from_iterable(map(_HOOKS, self._parameters)))
 
     def read(self, arguments: Tensors) -> list[Array]:
-        return [arguments[0].numpy(force=True)[self._positions]]
+        return [self._vector[self._positions]]
 
     def gradients(self, packed: Array) -> list[Tensor | None]:
         gradient = np.zeros(self._vector.shape, packed.dtype)
-        gradient[self._positions] = packed[: len(self._positions)]
+        gradient[self._positions] = packed[: self._count]
         return [torch.from_numpy(gradient)]
 
 

@@ -1,7 +1,5 @@
 """Decides how one body is run, and keeps each decision for as long as nothing that it rests on changes."""
 
-import os
-import threading
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,10 +29,6 @@ DECIDES = Route(
     "The solver or the gradient method decides as it goes. To run in the fast kernels, use an explicit, exponential "
     "or linearly implicit scheme such as solver=tsit5, etdrk4 or kencarp47, with gradient=backprop.",
 )
-# Torch keeps part of the state of its modes for the whole process, so one thread at a time prepares or checks.
-preparing = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=preparing._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 @dataclass(eq=False)
@@ -48,6 +42,7 @@ class Plan:
     mere_loop: bool = False
     always_open: bool = False
     calls: int = 0
+    reported: bool = False
 
     @property
     def fast(self) -> Any:

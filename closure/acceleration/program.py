@@ -37,7 +37,9 @@ class Program:
         self.constants = torch.cat([torch.empty(0), *recording.tape.constants]).to(dtype).numpy()
         self.dtype = self.constants.dtype
         self.carry, self.inputs, self.outputs = (Packing(part, self.dtype) for part in recording.shapes[:3])
-        self.launch: Callable[[tuple[Any, ...], int], None] = partial(launch, compiled_driver(self.dtype))
+        # Its one compiled version is called directly, since numba takes long to find the types of the arguments.
+        (driver,) = compiled_driver(self.dtype).overloads.values()
+        self.launch: Callable[[tuple[Any, ...], int], None] = partial(launch, driver.entry_point)
         self._separate = SeparateValues(recording, self.dtype)
         self._in_vector: tuple[Tensor | None, VectorOfValues | None] = (None, None)
         # Memory for frames. Fresh pages cost more than the step that fills them, so it is used again.
@@ -57,13 +59,13 @@ class Program:
         self, carry: Tensors, inputs: Tensors, checkpoint: bool = False, substitutes: Substitutes | None = None
     ) -> tuple[Tensors, Tensors]:
         call, arguments = self._start(carry, inputs, checkpoint or not self.backward, False, substitutes)
-        results = _Scan.apply(call, *arguments) if self.backward else call.forward()
+        results = _apply_scan(call, *arguments) if self.backward else call.forward()
         return results[: len(carry)], results[len(carry) :]
 
     def mean(self, carry: Tensors, inputs: Tensors, checkpoint: bool = False) -> tuple[Tensors, Tensors]:
         """For `scan_mean`. Each group of samples goes backwards while its intermediates are still in cache."""
         call, arguments = self._start(carry, inputs, checkpoint, True, None)
-        results = _Mean.apply(call, *arguments)
+        results = _apply_mean(call, *arguments)
         return results[:-1], results[-1:]
 
     def forget_vector(self) -> None:
@@ -134,11 +136,11 @@ class _Pass:
         self._run(self.carry, outputs, result, self.nothing, self.nothing, RUN_FORWARD)
         return *program.carry.unpack(result[:, 0]), *program.outputs.unpack(outputs)
 
-    def backward(self, cotangents: Tensors) -> list[Tensor | None]:
+    def backward(self, wanted: tuple[bool, ...], cotangents: Tensors) -> list[Tensor | None]:
         program, carried = self.program, len(self.program.carry)
         result = program.carry.pack(cotangents[:carried], self.batch, 1)
         outputs = program.outputs.pack(cotangents[carried:], self.batch, self.steps)
-        return self.as_tensors(*self._gradients(np.empty_like(self.carry), outputs, result, RUN_BACKWARD))
+        return self.as_tensors(wanted, *self._gradients(np.empty_like(self.carry), outputs, result, RUN_BACKWARD))
 
     def mean(self) -> tuple[Tensors, tuple[Array, Array, Array]]:
         """The last carry and the mean, and the cotangents of that mean."""
@@ -146,10 +148,12 @@ class _Pass:
         cotangents = self._gradients(self.carry, self.nothing, result, RUN_MEAN)
         return (*self.program.carry.unpack(result[:, 0]), torch.from_numpy(np.array(cotangents[2][-1]))), cotangents
 
-    def as_tensors(self, carry: Array, inputs: Array, shared: Array) -> list[Tensor | None]:
-        program = self.program
+    def as_tensors(self, wanted: tuple[bool, ...], carry: Array, inputs: Array, shared: Array) -> list[Tensor | None]:
+        """`wanted` says which arguments need a gradient."""
+        program, carried = self.program, len(self.program.carry)
+        of_carry = program.carry.unpack(carry[:, 0]) if any(wanted[:carried]) else [None] * carried
         of_inputs = program.inputs.unpack(inputs) if program.input_cotangents else [None] * len(program.inputs)
-        return [*program.carry.unpack(carry[:, 0]), *of_inputs, *self.source.gradients(shared)]
+        return [*of_carry, *of_inputs, *self.source.gradients(shared)]
 
     def _gradients(self, carry: Array, outputs: Array, result: Array, task: int) -> tuple[Array, Array, Array]:
         inputs = np.empty_like(self.inputs) if self.program.input_cotangents else self.nothing
@@ -183,7 +187,7 @@ class _Scan(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
         _require_first_derivative(cotangents)
-        return None, *ctx.call.backward(cotangents)
+        return None, *ctx.call.backward(ctx.needs_input_grad[1:], cotangents)
 
 
 class _Mean(torch.autograd.Function):
@@ -199,4 +203,8 @@ class _Mean(torch.autograd.Function):
     def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
         _require_first_derivative(cotangents[-1:])
         factor = cotangents[-1].item()
-        return None, *ctx.call.as_tensors(*(factor * array for array in ctx.cotangents))
+        return None, *ctx.call.as_tensors(ctx.needs_input_grad[1:], *[factor * array for array in ctx.cotangents])
+
+
+# These skip `Function.apply`, which prepares for torch.func. Under its transforms no program runs.
+_apply_scan, _apply_mean = (super(torch.autograd.Function, kind).apply for kind in (_Scan, _Mean))  # type: ignore[misc]

@@ -134,14 +134,15 @@ class Snapshot:
 
     def _add_namespace(self, owner: Any, entries: dict[str, Any], is_library: bool = False) -> None:
         self._namespaces.append(_Namespace(owner, entries, set(), is_library))
-        if not is_library and not isinstance(owner, types.ModuleType):
+        if not isinstance(owner, types.ModuleType):
             title = owner.__name__ if isinstance(owner, type) else type(owner).__name__
             self.guard.add_size(entries, Origin(owner, f"the attributes of {title}"))
 
     def _visit(self, value: Any, origin: Origin) -> None:
         if isinstance(value, Tensor):
-            return  # the tracer says which of them are read
-        if isinstance(value, types.ModuleType):
+            if vars(value):  # the tracer sees to the numbers of those that are read
+                self._add_namespace(value, vars(value))
+        elif isinstance(value, types.ModuleType):
             if (author := author_of(value.__name__)) != "accelerator":
                 self._add_namespace(value, vars(value), is_library=author != "user")
         elif isinstance(value, type):
@@ -215,7 +216,8 @@ class Snapshot:
                 self.layers.append(value)
                 self.guard.add_attribute(value, "__class__", origin)
             with suppress(TypeError):
-                self._add_namespace(value, vars(value))
+                if isinstance(entries := vars(value), dict):
+                    self._add_namespace(value, entries)
             for base in kind.__mro__ if hasattr(kind, "__slots__") else ():
                 slots = [name for name, x in vars(base).items() if isinstance(x, types.MemberDescriptorType)]
                 yield from [self.guard.add_attribute(value, x, Origin(value, f"{kind.__name__}.{x}")) for x in slots]

@@ -6,7 +6,7 @@ A write in place becomes a new node for the whole piece of memory, from which it
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from operator import getitem
 from typing import Any, NamedTuple
@@ -92,7 +92,7 @@ class Tracer(TorchDispatchMode):
             self.attempt(note_result, result)
         return result
 
-    def _before(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Callable[[Any], None] | None:
+    def _before(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Callable[[Any], object] | None:
         name, tensors = function.overloadpacket.__name__, instances((args, tuple(kwargs.values())), Tensor)
         if function.namespace == "profiler":
             return None
@@ -168,11 +168,12 @@ class Tracer(TorchDispatchMode):
                 path.append(graph.call(function, (node, *args), (), shape, dtype, place))
         return path
 
-    def _before_change_of_shape(self, name: str, tensor: Tensor) -> Callable[[Any], None]:
+    def _before_change_of_shape(self, name: str, tensor: Tensor) -> Callable[[Any], object]:
         _, memory, views = self._alias(tensor)
-        if not memory.own or name not in ("squeeze_", "unsqueeze_"):
+        if not memory.own or name not in ("squeeze_", "unsqueeze_", "detach_"):
             raise causes.odd_write(name)
-        return lambda _: self._remember(tensor, memory, (*views, _View(aten.reshape.default, (), *_form(tensor), True)))
+        view = partial(_View, aten.reshape.default, (), keeps_gradient=name != "detach_")
+        return lambda _: self._remember(tensor, memory, (*views, view(*_form(tensor))))
 
     def _before_write(self, function: Any, args: Any, kwargs: dict[str, Any], constant: bool) -> None:
         name = function.overloadpacket.__name__

@@ -58,6 +58,10 @@ def build():
     return closed(network), network
 
 
+def without_bias(layer, x):
+    return nn.functional.conv1d(x, layer.weight)
+
+
 CHANGES = {
     "number": lambda n, _: setattr(n, "number", 2.0),
     "nested": lambda n, _: n.nested.items[0].update(gain=2.0),
@@ -75,7 +79,7 @@ CHANGES = {
     "inside a global": lambda _, patch: patch.setitem(TABLE, "gain", [2.0]),
     "method of the class": lambda n, _: setattr(type(n), "activation", lambda _, x: x.sin()),
     "method of the instance": lambda n, _: setattr(n, "activation", torch.sin),
-    "method of torch's": lambda _, patch: patch.setattr(nn.Conv1d, "forward", lambda s, x: s._conv_forward(x, s.weight, None)),
+    "method of torch's": lambda _, patch: patch.setattr(nn.Conv1d, "forward", without_bias),
     "buffer in place": lambda n, _: n.buffer.mul_(2),
     "buffer by data": lambda n, _: n.buffer.data.mul_(2),
     "data of a buffer": lambda n, _: setattr(n.buffer, "data", 2 * n.buffer),

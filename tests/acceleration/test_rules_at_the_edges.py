@@ -14,9 +14,13 @@ from closure.rollout import rollout
 
 SIZES = [0, 1e-30, 1e-12, 1e-5, 0.2, 0.5, 1, 2, 3, 6, 30, 80, 200, 800, 1e12, 1e30, math.inf]
 EDGES = [*SIZES, *(-size for size in SIZES), math.nan]
+IN_TORCH = [
+    "abs", "relu", "tanh", "sigmoid", "sqrt", "rsqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "sinh", "cosh",
+    "erf", "sign", "neg", "reciprocal", "square",
+]  # fmt: skip
+COMPARISONS = ["lt", "le", "gt", "ge", "eq", "ne"]
 UNARY = {
-    **{name: getattr(torch, name) for name in "abs relu tanh sigmoid sqrt rsqrt exp expm1 log log1p sin cos".split()},
-    **{name: getattr(torch, name) for name in "sinh cosh erf sign neg reciprocal square".split()},
+    **{name: getattr(torch, name) for name in IN_TORCH},
     **{f"power {n}": lambda x, n=n: x**n for n in (0, 1, 3, 4, 11, 0.5, 1.5, 0.3, -0.5, -1, -2, -3)},
     "log of sigmoid": lambda x: x.sigmoid().log(),
     "softplus": f.softplus,
@@ -42,8 +46,8 @@ UNARY = {
     "negative padding": lambda x: f.pad(x, (2, -2), value=0.3),
 }
 BINARY = {
-    **{name: getattr(torch, name) for name in "add sub mul div maximum minimum".split()},
-    **{name: lambda x, y, name=name: x.where(getattr(torch, name)(x, y), -y) for name in "lt le gt ge eq ne".split()},
+    **{name: getattr(torch, name) for name in ["add", "sub", "mul", "div", "maximum", "minimum"]},
+    **{name: lambda x, y, name=name: x.where(getattr(torch, name)(x, y), -y) for name in COMPARISONS},
     "alpha": lambda x, y: torch.sub(x, y, alpha=0.25),
     "clamp by a tensor": lambda x, y: x.clamp(min=y),
     "clamp between tensors": lambda x, y: x.clamp(y, y.abs()),
@@ -121,13 +125,13 @@ def in_inference_mode(_, x):
 
 def through_views(_, x):
     result = torch.zeros_like(x)
-    inner = result.transpose(1, 2)[:, 1:-1]
     result[:, 0] = x[:, 1]
+    inner = result.transpose(1, 2)[:, 1:-1]
     inner += x.permute(0, 2, 1)[:, 2:].square()
-    left, _ = result.chunk(2, -1)
+    left = result[..., :6]
     result[..., 3] = 0.5
     result.view(len(x), -1)[:, ::5] *= 2
-    return result + left.sum(-1, keepdim=True)
+    return result + result.chunk(2, -1)[1].mean(-1, keepdim=True) + left.sum(-1, keepdim=True)
 
 
 KEPT = {
