@@ -15,7 +15,7 @@ MOST_BYTES = 400 * 1024**2
 # Of the tables of addresses while a program is built, and of a constant's copies.
 BYTES_PER_SLOT, BYTES_PER_CONSTANT = 60, 300
 # Nanoseconds for four bytes, as measured on one core of an AMD EPYC.
-KERNEL_SLOT, KERNEL_PRODUCT = 0.12, 0.025
+KERNEL_SLOT_IN_CACHE, KERNEL_SLOT, KERNEL_PRODUCT = 0.07, 0.12, 0.025
 PLAIN_ENTRY, PLAIN_BUTTERFLY, PLAIN_PRODUCT, PLAIN_CONVOLUTION = 0.3, 0.1, 0.025, 0.05
 # Nanoseconds of Python for each operation, and for each turn of the loop.
 PLAIN_CALL, PLAIN_STEP = 7000.0, 40_000.0
@@ -47,11 +47,11 @@ class _Work:
     def bytes(self) -> int:
         return BYTES_PER_SLOT * self.slots + BYTES_PER_CONSTANT * self.constants
 
-    def kernel_nanoseconds(self, lanes: int, itemsize: int) -> float:
+    def kernel_nanoseconds(self, lanes: int, itemsize: int, in_cache: bool) -> float:
         """The kernels' narrowest tile is two registers wide, however few columns there are."""
         tile = 2 * REGISTER_BITS // 8 // itemsize
         padded = sum(entries * math.ceil(columns * lanes / tile) * tile / lanes for entries, columns in self.products)
-        return KERNEL_SLOT * self.slots + KERNEL_PRODUCT * padded
+        return (KERNEL_SLOT_IN_CACHE if in_cache else KERNEL_SLOT) * self.slots + KERNEL_PRODUCT * padded
 
 
 def require_affordable(graph: Graph, batch: int, itemsize: int) -> None:
@@ -59,15 +59,17 @@ def require_affordable(graph: Graph, batch: int, itemsize: int) -> None:
     works = [_work(node) for node in graph.nodes if node.kind == Kind.PER_SAMPLE and node.function]
     if not works:
         return
-    lanes = count_lanes(batch, sum(work.slots for work in works) // 4, itemsize)
+    slots = sum(work.slots for work in works)
+    lanes = count_lanes(batch, slots // 4, itemsize)  # most slots are used again
     weights = sum(math.prod(node.shape) for node in graph.nodes if node.kind != Kind.PER_SAMPLE and not node.function)
     gradients = weights * itemsize * math.ceil(batch / lanes) * any(node.differentiable for node in graph.results)
     # Transforms of one length share their matrices.
-    needed = sum(BYTES_PER_SLOT * work.slots for work in works) + gradients
+    needed = BYTES_PER_SLOT * slots + gradients
     needed += BYTES_PER_CONSTANT * (weights // 8 + sum({work.constants for work in works}))
     if needed > MOST_BYTES:
         raise _too_costly(f"would take {needed / 1e9:.1f} GB in the kernels", max(works, key=lambda work: work.bytes))
-    ours = [batch * work.kernel_nanoseconds(lanes, itemsize) * itemsize / 4 for work in works]
+    in_cache = slots * lanes * itemsize <= CACHE_BYTES
+    ours = [batch * work.kernel_nanoseconds(lanes, itemsize, in_cache) * itemsize / 4 for work in works]
     theirs = [PLAIN_CALL + batch * work.plain_nanoseconds * itemsize / 4 for work in works]
     if sum(ours) > UNCERTAINTY * (PLAIN_STEP + sum(theirs)):
         worst = max(range(len(works)), key=lambda index: ours[index] - theirs[index])

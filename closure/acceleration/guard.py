@@ -35,6 +35,7 @@ class Origin(NamedTuple):
 
     owner: Any
     name: str
+    in_library: bool = False
 
 
 class _Column:
@@ -191,18 +192,18 @@ class Guard:
     def restore(self) -> None:
         """Puts back what Python code has changed in containers, attributes and arrays."""
         columns = (self._dict_sizes, self._list_sizes, self._empties)
-        resized = [(c.origins[i].owner, x) for c in columns for i, (x,) in c.changes()]
-        for owner, container in resized:
+        resized = [(c.origins[i], x) for c in columns for i, (x,) in c.changes()]
+        for origin, container in resized:
             copy = self._copies[id(container)]
             if isinstance(container, dict):
                 for key in container.keys() | copy.keys():
-                    _put(owner, container, key, copy.get(key, _MISSING))
-            else:
+                    _put(origin, container, key, copy.get(key, _MISSING))
+            elif not origin.in_library:
                 container.clear()
                 container.extend(copy)
         for column in (self._entries, self._items):
             for index, (container, key) in list(column.changes()):
-                _put(column.origins[index].owner, container, key, column.values[index])
+                _put(column.origins[index], container, key, column.values[index])
         for index, (holder, name, _) in list(self._attributes.changes()):
             value = self._attributes.values[index]
             delattr(holder, name) if value is _MISSING else setattr(holder, name, value)
@@ -213,7 +214,11 @@ class Guard:
             array[...] = np.frombuffer(self._bytes.values[index], array.dtype).reshape(array.shape)
 
 
-def _put(owner: Any, container: Any, key: Any, value: Any) -> None:
+def _put(origin: Origin, container: Any, key: Any, value: Any) -> None:
+    owner = origin.owner
+    # What a library does to itself, as when torch.compile starts, is left alone.
+    if origin.in_library or (isinstance(container, dict) and container.get(key, _MISSING) is value):
+        return
     if isinstance(owner, type) and gc.get_referents(vars(owner))[0] is container:
         # A class must be told, or it serves stale attributes.
         delattr(owner, key) if value is _MISSING else setattr(owner, key, value)

@@ -155,6 +155,10 @@ class Lowering(Fourier):
             "div": binary(self.complex_divide),
             "reciprocal": lambda x: self.complex_divide(as_complex(1.0), x),
             "detach": lambda x: Complex(*map(self.detach, x)),
+            "_conj": lambda x: Complex(x.real, self.scaled(x.imag, -1)),
+            "constant_pad_nd": lambda x, widths, fill=0: Complex(
+                self._constant_pad(x.real, widths, fill.real), self._constant_pad(x.imag, widths, fill.imag)
+            ),
             "_fft_r2c": self._rfft,
             "_fft_c2r": self._irfft,
         }

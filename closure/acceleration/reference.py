@@ -135,7 +135,7 @@ class _Machine:
 
 def _product(left: Array, right: Array) -> Array:
     """Without BLAS, which may skip a 0 that multiplies infinity."""
-    return np.einsum("ij,jk->ik", left, right)  # type: ignore[no-any-return]
+    return np.einsum("ij,jk->ik", left, right)
 
 
 def _elementwise(row: Row, a: _Operand, b: _Operand, alpha: Any, beta: Any) -> Any:

@@ -21,18 +21,10 @@ ALONG: dict[str, tuple[int, Any]] = {
     "mean": (1, ()), "_fft_r2c": (1, ()), "_fft_c2r": (1, ()), "amax": (1, ()), "amin": (1, ()), "max": (1, ()),
     "min": (1, ()), "var": (1, ()), "std": (1, ()), "cumsum": (1, ()), "linalg_vector_norm": (2, ()),
 }  # fmt: skip
+# Besides those that PyTorch tags as pointwise.
 ELEMENTWISE = {
-    "detach",
-    "_to_copy",
-    "expand",
-    "rsub",
-    "hardtanh",
-    "leaky_relu",
-    "elu",
-    "gelu",
-    "softplus",
-    "masked_fill",
-}
+    "detach", "_conj", "_to_copy", "expand", "rsub", "hardtanh", "leaky_relu", "elu", "gelu", "softplus", "masked_fill",
+}  # fmt: skip
 
 
 class _Batch(NamedTuple):

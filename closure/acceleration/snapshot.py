@@ -122,8 +122,7 @@ class Snapshot:
             names.update(name for name in entries if not name.startswith("__"))
         for name in sorted(names - followed - {"__dict__", "__init__", "__name__", "__module__", "__doc__"}):
             followed.add(name)
-            title = owner.__name__ if isinstance(owner, type | types.ModuleType) else type(owner).__name__
-            origin, value = Origin(owner, f"{title}.{name}"), entries[name]
+            origin, value = Origin(owner, f"{_title(owner)}.{name}", is_library), entries[name]
             if isinstance(owner, nn.Module) and name in _MODULE_TABLES and not value:
                 self.guard.add_size(value, origin)  # most are empty, and none is ever replaced
             else:
@@ -134,9 +133,8 @@ class Snapshot:
 
     def _add_namespace(self, owner: Any, entries: dict[str, Any], is_library: bool = False) -> None:
         self._namespaces.append(_Namespace(owner, entries, set(), is_library))
-        if not isinstance(owner, types.ModuleType):
-            title = owner.__name__ if isinstance(owner, type) else type(owner).__name__
-            self.guard.add_size(entries, Origin(owner, f"the attributes of {title}"))
+        if not is_library and not isinstance(owner, types.ModuleType):
+            self.guard.add_size(entries, Origin(owner, f"the attributes of {_title(owner)}"))
 
     def _visit(self, value: Any, origin: Origin) -> None:
         if isinstance(value, Tensor):
@@ -224,6 +222,10 @@ class Snapshot:
 
 
 _MODULE_TABLES = frozenset(name for name, value in vars(nn.Module()).items() if isinstance(value, dict))
+
+
+def _title(owner: Any) -> str:
+    return (owner if isinstance(owner, type | types.ModuleType | types.FunctionType) else type(owner)).__name__
 
 
 def _pickled(value: Any) -> bytes:

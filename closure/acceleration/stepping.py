@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import torch
 
@@ -13,7 +14,7 @@ from closure.loops import Body, Scan, Tensors, plain_scan, plain_step, scanning_
 LONGEST_INLINED_SCAN = 8
 
 
-def saved_tensor_hooks() -> tuple[Callable[..., object], Callable[..., object]] | None:
+def saved_tensor_hooks() -> tuple[Any, Any] | None:
     return torch._C._autograd._top_saved_tensors_default_hooks(True)
 
 

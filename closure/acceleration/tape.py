@@ -138,7 +138,7 @@ class Tape:
         key = (positions.tobytes(), shared.differentiable)
         if key not in self._loaded:
             node = Load(self.allocate(len(positions)), positions, shared.differentiable)
-            (self.constant_loads if is_constant else self.nodes).append(node)
+            (self.constant_loads if is_constant else self.nodes).extend([node] * bool(len(positions)))
             self._loaded[key] = node.targets
         return Value(torch.from_numpy(self._loaded[key]).view(shared.positions.shape))
 

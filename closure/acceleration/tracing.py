@@ -23,6 +23,8 @@ from closure.acceleration.routes import Declined, Place
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 RESHAPES = {"view", "_unsafe_view", "_reshape_alias", "squeeze", "unsqueeze"}
 SPLITS = {"split", "split_with_sizes", "unsafe_split", "unbind"}
+VIEWS_IN_PLACE = {"t_": aten.t.default, "transpose_": aten.transpose.int}
+VIEWS_IN_PLACE |= dict.fromkeys(("squeeze_", "unsqueeze_", "detach_"), aten.reshape.default)
 # These read the shape and dtype of their tensor, and none of its values.
 FACTORIES = {"zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones", "new_full", "new_empty"}
 
@@ -102,15 +104,15 @@ class Tracer(TorchDispatchMode):
         constant = name in FACTORIES or all([self.is_constant(x) for x in tensors])  # noqa: C419, since each is read
         causes.require_recordable(function, args, constant, self.is_constant)
         if torch.Tag.inplace_view in function.tags:
-            return self._before_change_of_shape(name, args[0])
+            return self._before_change_of_shape(function, *args)
         if function._schema.is_mutable:
-            return self._before_write(function, args, kwargs, constant)
+            self._before_write(function, args, kwargs, constant)
+            return None
         if function.is_view or name in RESHAPES or name in SPLITS:
             return lambda result: self._add_views(function, args, result)
         if constant:
             return lambda result: self._add_constants(result, blank="empty" in name)
-        call = self._operands((args, tuple(kwargs.items())))
-        return lambda result: self._add_results(function, *call, result)
+        return partial(self._add_results, function, self._operands(args), self._operands(tuple(kwargs.items())))
 
     def _operands(self, nest: Any) -> Any:
         nodes = substitute(nest, Tensor, self.node_of)
@@ -168,11 +170,11 @@ class Tracer(TorchDispatchMode):
                 path.append(graph.call(function, (node, *args), (), shape, dtype, place))
         return path
 
-    def _before_change_of_shape(self, name: str, tensor: Tensor) -> Callable[[Any], object]:
-        _, memory, views = self._alias(tensor)
-        if not memory.own or name not in ("squeeze_", "unsqueeze_", "detach_"):
+    def _before_change_of_shape(self, function: Any, tensor: Tensor, *rest: Any) -> Callable[[Any], object]:
+        (_, memory, views), name = self._alias(tensor), function.overloadpacket.__name__
+        if not memory.own or name not in VIEWS_IN_PLACE:
             raise causes.odd_write(name)
-        view = partial(_View, aten.reshape.default, (), keeps_gradient=name != "detach_")
+        view = partial(_View, VIEWS_IN_PLACE[name], rest, keeps_gradient=name != "detach_")
         return lambda _: self._remember(tensor, memory, (*views, view(*_form(tensor))))
 
     def _before_write(self, function: Any, args: Any, kwargs: dict[str, Any], constant: bool) -> None:
@@ -209,7 +211,9 @@ class Tracer(TorchDispatchMode):
         options = tuple(item for item in kwargs.items() if item[0] != "out")
         if any(x.ndim and x.is_floating_point() and x.dtype != target.dtype for x in instances(args, Tensor)):
             raise causes.odd_write(f"{name} and two dtypes")
-        return graph.call(getattr(aten, name.removesuffix("_")), *self._operands((args, options)), *form, place)
+        return graph.call(
+            getattr(aten, name.removesuffix("_")), self._operands(args), self._operands(options), *form, place
+        )
 
     def _put_back(self, view: _View, whole: Node, part: Node, place: Place) -> Node:
         """`whole` with `part` in place of this view of it."""

@@ -4,6 +4,7 @@ import logging
 
 import pytest
 import torch
+from acceleration_support import Layer, assert_close, closed, forecast
 
 import closure
 from closure.loops import scan
@@ -59,6 +60,18 @@ def test_a_long_run_gives_unknown_operations_to_torch_compile():
     found = gradient_and_values(torch.atan, accelerator)
     assert accelerator.tiers() == {"torch.compile"}
     torch.testing.assert_close(found, gradient_and_values(torch.atan, closure.Accelerator(False)))
+
+
+def test_a_compiled_step_sees_new_weights_and_attributes():
+    layer = Layer(lambda self, x: self.gain * self.norm(x), 1.0, gain=1.0, norm=torch.nn.LayerNorm(12))
+    model, accelerator = closed(layer), closure.Accelerator(True)
+    for gain in (1.0, 1.0, 2.0):
+        layer.gain = gain
+        layer.norm.weight.data += 0.5
+        with accelerator.active():
+            found = forecast(model)
+        assert_close(found, forecast(model))
+    assert accelerator.tiers() == {"torch.compile"} and "norm (LayerNorm)" in accelerator.routes()["loop"].reason
 
 
 def test_without_a_compiler_the_run_goes_on_and_says_so_once(caplog):

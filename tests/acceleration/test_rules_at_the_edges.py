@@ -146,6 +146,9 @@ KEPT = {
     "constant over the batch": lambda _, x: torch.cat([x[:, :1], x.new_ones(len(x), 1, 12)], 1),
     "mask from weights": lambda self, x: x * (self.first.bias > 0).view(2, 1),
     "complex division": lambda _, x: torch.fft.irfft(1 / (torch.fft.rfft(x) + 9j) / (2 + 1j)),
+    "truncated modes": lambda _, x: torch.fft.irfft(torch.fft.rfft(x)[..., :3].conj(), 12),
+    "empty pieces": lambda _, x: torch.cat([x[:, :0].tanh(), x, x.new_ones(len(x), 0, 12)], 1),
+    "transposed in place": lambda _, x: x.sin().transpose_(1, 2).flip(1).transpose(1, 2),
     "tanh gelu": lambda _, x: f.gelu(x, approximate="tanh"),
 }
 
