@@ -1,10 +1,13 @@
 """What any `nn.Module` needs, whether its parameters are complex, lazy, tied or frozen."""
 
 import copy
-from collections.abc import Callable
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -20,6 +23,28 @@ def in_precision(module: AnyModule, dtype: torch.dtype) -> AnyModule:
         return tensor.to(dtype) if tensor.is_floating_point() else tensor
 
     return module._apply(cast)
+
+
+def example_weight(module: nn.Module) -> Tensor:
+    """An empty real tensor with the precision and device of the module's weights, or in float64 if it has none."""
+    weights = (x for x in module.parameters() if x.is_floating_point() or x.is_complex())
+    weight = next(weights, torch.empty(0, dtype=torch.float64))
+    return torch.empty(0, dtype=weight.dtype.to_real(), device=weight.device)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds the global streams of torch, NumPy and Python, and puts them back afterwards."""
+    states = np.random.get_state(), random.getstate()
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed % 2**64)
+        np.random.seed(seed % 2**32)
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(states[0])
+            random.setstate(states[1])
 
 
 def as_real(tensor: Tensor) -> Tensor:

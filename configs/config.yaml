@@ -30,6 +30,7 @@ weights: null         # a folder of the author's .jld2 files, to evaluate in pla
 trust_code: false     # lets resume= and run= import classes from outside this package
 code_dir: null        # the folder of your own modules; null is the working folder
 code_digest: null     # filled in, so that a run notices when they change
+measured: []          # filled in: the steps and grids that were auto
 
 pde: {}
 network: {}

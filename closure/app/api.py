@@ -41,7 +41,10 @@ def inspect(path: str | Path, settings: Mapping[str, Any] | None = None, config_
 
 
 def _composed(settings: Mapping[str, Any], config_dir: str | Path | None) -> Settings:
-    arguments = [f"{key}={_value(value)}" for key, value in settings.items()]
+    if isinstance(settings.get("network"), type):  # in place of a config, whose keys it would not take
+        rest = {key: value for key, value in settings.items() if key != "network"}
+        settings = {"~network": None, "+network._target_": settings["network"]} | rest
+    arguments = [key if key == "~network" else f"{key}={_value(value)}" for key, value in settings.items()]
     try:
         return composed([*arguments, *([f"--config-dir={config_dir}"] if config_dir else [])])
     except USER_ERRORS as error:

@@ -21,7 +21,7 @@ from closure.evaluation import Evaluation
 from closure.gradients import BacksolveAdjoint, ForwardSensitivity, interpolating_adjoint, quadrature_adjoint
 from closure.grid import Grid
 from closure.models import ContinuousModel, DiscreteModel, Model
-from closure.modules import count_numbers, in_precision, initialise_lazy_layers, trainable
+from closure.modules import count_numbers, in_precision, initialise_lazy_layers, seeded, trainable
 from closure.solvers import (
     ETDRK,
     AdaptiveSolver,
@@ -87,7 +87,8 @@ def grid_keys(source: Grid) -> Settings:
 def physics(spec: Settings, name: str = "pde") -> Equation:
     """The class that the section names: periodic, and with no subgrid variable."""
     options = {key: value for key, value in spec.items() if key not in (*GRID_KEYS, "boundary", "subgrid")}
-    result = instantiate(name, options, grid=grid(spec, name))
+    with seeded(0):  # the fine and the coarse equation then draw the same forcing, each time that they are built
+        result = instantiate(name, options, grid=grid(spec, name))
     if not isinstance(result, Equation):
         raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {spec['_target_']}.")
     return result
@@ -240,8 +241,7 @@ def _network(settings: Settings, inputs: int, outputs: int, latent: int = 0, pla
     if network_units := _network_units(settings, resolved.channels):
         resolved = Standardised(resolved, network_units)
     context = {"grid": resolved.grid, "equation": resolved, "inputs": inputs, "outputs": outputs, "latent": latent}
-    with torch.random.fork_rng(devices=[]), torch.device(place):
-        torch.manual_seed(settings["seed"] % 2**64)
+    with seeded(settings["seed"]), torch.device(place):
         network = instantiate("network", settings["network"], **context)
         if not isinstance(network, nn.Module):
             raise SetupError(f"network._target_ must give a torch.nn.Module, not a {type(network).__name__}.")

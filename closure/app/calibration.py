@@ -17,13 +17,14 @@ from closure.equations import Equation
 from closure.errors import SetupError, require_choice
 from closure.modules import count_numbers, trainable
 from closure.networks import EnergyConservingClosure
-from closure.solvers.automatic import NoStableStep, longest_step, suitable_scheme
+from closure.solvers.automatic import NoStableStep, longest_step, steps_for_forcing, suitable_scheme
 from closure.tensors import per_sample
-from closure.units import Units, deviation, root_mean_square
+from closure.units import Units, along_fields, deviation, root_mean_square
 
 # The time error that the coarse solver may make, as a share of the change between two snapshots.
 COARSE_TOLERANCE = 3e-3
 SAMPLES, LARGEST_SAMPLES = 60, 4
+MOST_INTERVALS = 2000  # over which a forcing is followed
 # Independent errors in 10,000 cells would have a larger mean.
 CONSERVED_SHARE = 5e-3
 # With this much more rounding than `auto` accepts, float32 would spoil the result.
@@ -83,8 +84,10 @@ def settle_step(settings: Settings, train: Trajectories) -> None:
     samples = typical_pairs(train), _pairs_at(train, peaks.topk(min(LARGEST_SAMPLES, len(peaks))).indices)
     u, times = torch.cat([x.snapshots[:, 0] for x in samples]), torch.cat([x.start_times for x in samples])
     scheme, equation = build.SCHEMES[spec["method"]](), build.equation(settings["pde"])
+    starts = (train.start_times.unique()[:, None] + train.dt * torch.arange(train.length - 1)).flatten()
+    fewest = steps_for_forcing(equation, train.dt, starts[:: math.ceil(len(starts) / MOST_INTERVALS)], u[:1])
     try:
-        spec["step"] = longest_step(scheme, equation, train.dt, per_sample(times, u), u, COARSE_TOLERANCE)
+        spec["step"] = longest_step(scheme, equation, train.dt, per_sample(times, u), u, COARSE_TOLERANCE, fewest)
     except NoStableStep as reason:
         raise SetupError(f"On the coarse grid: {reason} Or set solver.step.") from None
 
@@ -138,7 +141,9 @@ def settle_scales(settings: Settings, pairs: Trajectories, network: nn.Module) -
     def magnitude(u: Tensor, least: float = 1e-9 * size / dt) -> float:
         return rounded(max(float(u.nan_to_num(0, 0, 0).square().mean().sqrt()), least))
 
-    conserves = {"difference": _conserves_means(missing, before, dt)}
+    is_centred = model["kind"] == "direct" and spec["network"]  # the network then gives the state less its shift
+    output = missing - along_fields(missing.new_tensor(measured.shift), missing) if is_centred else missing
+    conserves = {"difference": _conserves_means(output, before, 1.0 if model["kind"] == "direct" else dt)}
     pooled = {"input_shift": _rounded_shift(float(before.mean()), size), "input_scale": rounded(size)}
     pooled |= {"output_scale": magnitude(missing), "rate_scale": magnitude(rate)}
     fill(settings["scaling"], pooled)

@@ -12,7 +12,7 @@ from closure.app import build, datasets, diagnostics, tensorboard, user_code
 from closure.app.settings import Settings
 from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
 from closure.models import Model
-from closure.modules import trainable
+from closure.modules import example_weight, seeded, trainable
 from closure.rollout import advance
 from closure.training import PENALTIES, Stage
 from closure.training.update import require_trainable
@@ -111,6 +111,8 @@ def checked_model(settings: Settings, will_train: bool) -> Model:
     model, evaluation = build.model(settings), build.evaluation(settings)
     if "network" in user_code.own_sections(settings):
         _try_network(settings, model)
+    if user_code.own_sections(settings, ("pde", "network")):
+        _require_repeatable(settings)
     diagnostics.check(settings, model)
     evaluation.scored(torch.zeros(1, 1, model.observed, *build.grid(settings["pde"]).shape))
     if model.warmup > evaluation.context:
@@ -151,6 +153,30 @@ def _try_network(settings: Settings, model: Model) -> None:
     state = model.initial_state(torch.zeros(3, model.observed, *shape, dtype=build.dtype(settings["dtype"])))
     with WithNetwork.within(model).network.register_forward_hook(check):
         advance(model, state, 1, torch.zeros(3))
+
+
+@torch.no_grad()
+def _require_repeatable(settings: Settings) -> None:
+    """Loading a run builds its model again, which must then be the model that was scored."""
+    first, second = build.model(settings), build.model(settings)
+    with seeded(0):
+        for parameter in trainable(first):  # a last layer of zeros would hide the others
+            parameter += 0.1 * torch.randn_like(parameter)
+        second.load_state_dict(first.state_dict())
+        shape = (2, first.observed, *build.grid(settings["pde"]).shape)
+        state = first.initial_state(torch.rand(shape, dtype=example_weight(first).dtype))
+
+    def step(model: Model) -> torch.Tensor:
+        with seeded(0):
+            return advance(model, state, 1, torch.ones(2))[0].nan_to_num()
+
+    expected = step(first)
+    # A model that is random on every call cannot be judged.
+    if not torch.equal(expected, step(second)) and torch.equal(expected, step(first)):
+        raise SetupError(
+            "Your equation or network differs each time that it is built, so a saved run could not be loaded. Give its "
+            "random generator a seed, or keep what it draws with register_buffer."
+        )
 
 
 def _require_mirror_symmetry(settings: Settings) -> None:

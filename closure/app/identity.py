@@ -12,8 +12,8 @@ INCIDENTAL_KEYS = (
     *("resume", "device", "trust_code", "code_dir", "data.cache_dir"),
     *("checkpoint_seconds", "figures", "forecasts", "tensorboard"),
 )
-# Their whole effect is on other settings: the origin of the coarse grid, and the cells of the fine one.
-DERIVING_KEYS = ("data.locate", "data.tolerance")
+# They only say how other settings came about.
+DERIVING_KEYS = ("data.locate", "data.tolerance", "measured")
 # With these values a run is the same as one that was stored before the setting existed.
 SWITCHED_OFF = (("units", {"shift": None, "scale": None, "term": None, "network": False}), ("training.starts", 1))
 

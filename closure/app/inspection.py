@@ -78,8 +78,8 @@ def fit(settings: Settings, file: DataFile, is_accepted: bool = False) -> Iterat
     try:
         found = residual(equation, file.pairs(settings["data"]["dt"]))
         size, text = found.relative, f"residual {found.relative:.2g} of the change between snapshots"
-        if found.has_wrong_clock:
-            hint = f" The data changes {found.speed:.3g} times as fast as the equation says."
+        if found.speed is not None:
+            hint = f" {found.part} changes {found.speed:.3g} times as fast as the equation says."
     except NoStableStep as reason:
         size, text = math.inf, f"no residual can be measured on the file's grid. {str(reason).rstrip('.')}"
     if limit is not None and not is_accepted and (hint or not size <= limit):

@@ -107,8 +107,8 @@ def _base_config(given: list[Argument]) -> str:
     if "experiment" in values:
         raise SetupError("run= brings its own settings, so leave out +experiment.")
     settings: Settings = RunFolder(str(stored)).settings(values.get("trust_code") is True) | {"trust_code": False}
-    if values.get("run") and settings["data"]["path"] is None:
-        _link_reference(settings, set(values))
+    if values.get("run"):
+        _follow_equation(settings, {key for key in values if key.startswith("pde.")})
     groups = [{group: None} for group in SWAPPABLE_GROUPS]
     defaults = ["launch", "_self_", *groups, {"override hydra/job_logging": "stdout"}]
     # Hydra insists on making a folder, so a resumed run gives it one that exists.
@@ -117,9 +117,14 @@ def _base_config(given: list[Argument]) -> str:
     return "stored"
 
 
-def _link_reference(settings: Settings, typed: set[str]) -> None:
-    """Makes the fine simulation of a stored run follow its coarse equation, as it did when the run was composed."""
-    pde, data, fine = settings["pde"], settings["data"], settings["data"]["fine"]
+def _follow_equation(settings: Settings, changed: set[str]) -> None:
+    """Makes what a stored run took from its equation follow that again, as it did when the run was composed."""
+    measured = settings["measured"] if changed else ()
+    for key, section in (("solver.step", settings["solver"]), ("data.solver.step", settings["data"]["solver"])):
+        section["step"] = AUTO if key in measured else section["step"]
+    if settings["data"]["path"] is not None:
+        return
+    pde, fine = settings["pde"], settings["data"]["fine"]
     stored = dict(fine)
     # The reference stands for the exact solution, whatever the coarse scheme and grid.
     shared = [key for key in fine if fine[key] == pde.get(key) and key not in ("_target_", "scheme", "origin")]
@@ -127,8 +132,8 @@ def _link_reference(settings: Settings, typed: set[str]) -> None:
     if "cells" not in shared:
         sizes = f"{stored['cells']},{stored['domain_extent']},${{pde.domain_extent}},${{pde.cells}}"
         fine["cells"] = f"${{same_spacing:{sizes}}}"
-    if data["tolerance"] and typed & {f"pde.{key}" for key in shared if key not in ("cells", "domain_extent")}:
-        fine["cells"], data["solver"]["step"] = AUTO, AUTO  # another equation may need another grid
+    if "data.fine.cells" in measured and changed - {"pde.cells", "pde.domain_extent"}:
+        fine["cells"] = AUTO
 
 
 class Folders(Callback):

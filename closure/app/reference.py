@@ -2,7 +2,9 @@
 
 import logging
 import math
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,27 +13,29 @@ from closure.app import build, checks, datasets
 from closure.app.calibration import rounded, settle_method
 from closure.app.settings import AUTO, SPLITS, Settings, one_or_all
 from closure.data.convergence import Pilot, space_errors, stretches
-from closure.data.initial_conditions import draw_states
+from closure.data.initial_conditions import draw_state
 from closure.data.observation import Observation
 from closure.equations import Equation
 from closure.errors import SetupError, require_count, require_positive
-from closure.solvers.automatic import NoStableStep, suitable_scheme
+from closure.solvers.automatic import NoStableStep, steps_for_forcing, suitable_scheme
 from closure.tensors import per_sample
 from closure.units import by_field, root_mean_square
 
 logger = logging.getLogger(__name__)
-# The time error that the data may have, as a share of the change between two snapshots, and that of a finer trial.
-FINE_TOLERANCE, TRIAL_TOLERANCE = 1e-4, 1e-3
+# The time error that the data may have, as a share of the change between two snapshots.
+FINE_TOLERANCE = 1e-4
 CHANGE_PER_SNAPSHOT = 0.1
-PILOT_TRAJECTORIES = 4
+PILOT_TRAJECTORIES, STATES_AT_ONCE = 4, 64
+Trajectory = tuple[str, int]  # its split and its number
+FIRST = [("train", index) for index in range(PILOT_TRAJECTORIES)]
 MOST_CELLS = 2**14  # of a grid that is reached by refining
 
 
-def initial_states(settings: Settings, equation: Equation) -> Tensor:
-    """Those of the first training trajectories."""
+def initial_states(settings: Settings, equation: Equation, trajectories: Sequence[Trajectory] = FIRST) -> Tensor:
     require_count("data.seed", settings["data"]["seed"], 0)
-    start, seed = build.initial_condition(settings), datasets.seed(settings, "train")
-    states = torch.from_numpy(draw_states(start, equation, seed, PILOT_TRAJECTORIES)).double()
+    start = build.initial_condition(settings)
+    draws = [draw_state(start, equation, datasets.seed(settings, split), index) for split, index in trajectories]
+    states = torch.from_numpy(np.stack(draws)).double()
     if states.shape[1:] != (expected := (equation.channels, *equation.grid.shape)):
         raise SetupError(f"data.initial_condition must give the shape {expected}, not {tuple(states.shape[1:])}.")
     return states
@@ -53,12 +57,13 @@ def settle_simulation(settings: Settings, refine: bool, accelerator: Accelerator
         return ""
     require_count("data.spin_up", data["spin_up"], 0)
     snapshots, found = data["spin_up"] + max(data[split]["snapshots"] for split in SPLITS), ""
+    hardest, fewest = _hardest(settings, equation), _steps_for_forcing(settings, u, snapshots)
     with datasets.generating(accelerator):
         if refine:
-            pilot, error = _refine(settings, snapshots)
+            pilot, error = _refine(settings, snapshots, hardest, fewest)
             found = f"; it differs by {error:.2%} from a grid twice as fine"
         else:
-            pilot = _pilot(settings, equation, FINE_TOLERANCE)
+            pilot, u = _pilot(settings, equation, fewest), initial_states(settings, equation, hardest)
             try:
                 for length in stretches(snapshots):
                     u = pilot.advance(u, length)[:, -1]
@@ -77,10 +82,33 @@ def _snapshot_interval(equation: Equation, u: Tensor) -> float:
     return rounded(CHANGE_PER_SNAPSHOT / speed, 1)
 
 
-def _pilot(settings: Settings, equation: Equation, tolerance: float) -> Pilot:
+def _hardest(settings: Settings, equation: Equation) -> list[Trajectory]:
+    """Of all splits, those whose starts are the largest and those whose starts change the fastest."""
+    everyone = [(split, index) for split in SPLITS for index in range(settings["data"][split]["trajectories"])]
+    measures = []
+    for first in range(0, len(everyone), STATES_AT_ONCE):
+        u = initial_states(settings, equation, everyone[first : first + STATES_AT_ONCE])
+        rates = equation.explicit(per_sample(u.new_zeros(len(u)), u), u)
+        measures.append(torch.stack([x.flatten(2).abs().amax(2) for x in (u, rates)]))
+    sizes = torch.cat(measures, 1)
+    ranks = (
+        (sizes / sizes.mean(1, keepdim=True)).nan_to_num().sum(2).float().argsort(dim=1, descending=True, stable=True)
+    )
+    return [everyone[index] for index in dict.fromkeys(ranks.T.flatten().tolist())][:PILOT_TRAJECTORIES]
+
+
+def _steps_for_forcing(settings: Settings, u: Tensor, snapshots: int) -> int:
+    """Time enters alike on any grid, so the fine equation is tried on the coarse one."""
+    data = settings["data"]
+    equation = build.equation(data["fine"] | {"cells": settings["pde"]["cells"]}, "data.fine")
+    state = Observation(equation.channels, equation.grid.shape, inflow=build.has_inflow(data["fine"]))(u[:1])
+    return steps_for_forcing(equation, data["dt"], data["dt"] * torch.arange(snapshots, dtype=u.dtype), state)
+
+
+def _pilot(settings: Settings, equation: Equation, fewest: int) -> Pilot:
     spec = settings["data"]["solver"]
     scheme = build.SCHEMES[spec["method"]]() if spec["step"] == AUTO else suitable_scheme(equation)
-    return Pilot(equation, scheme, settings["data"]["dt"], tolerance if spec["step"] == AUTO else TRIAL_TOLERANCE)
+    return Pilot(equation, scheme, settings["data"]["dt"], FINE_TOLERANCE, fewest)
 
 
 def _unstable(pilot: Pilot, reason: NoStableStep) -> SetupError:
@@ -90,7 +118,7 @@ def _unstable(pilot: Pilot, reason: NoStableStep) -> SetupError:
     )
 
 
-def _refine(settings: Settings, snapshots: int) -> tuple[Pilot, float]:
+def _refine(settings: Settings, snapshots: int, hardest: list[Trajectory], fewest: int) -> tuple[Pilot, float]:
     fine, tolerance = settings["data"]["fine"], settings["data"]["tolerance"]
     require_positive("data.tolerance", tolerance)
     while True:
@@ -98,9 +126,9 @@ def _refine(settings: Settings, snapshots: int) -> tuple[Pilot, float]:
         equation = build.equation(fine, "data.fine")
         doubled = one_or_all([2 * cells for cells in equation.grid.shape])
         finer_equation = build.equation(fine | {"cells": doubled}, "data.fine")
-        pilot, finer = _pilot(settings, equation, FINE_TOLERANCE), _pilot(settings, finer_equation, TRIAL_TOLERANCE)
+        pilot, finer = _pilot(settings, equation, fewest), _pilot(settings, finer_equation, fewest)
         restrict = Observation(equation.channels, equation.grid.shape, inflow=build.has_inflow(fine, "data.fine"))
-        start, worst = initial_states(settings, finer_equation), 0.0
+        start, worst = initial_states(settings, finer_equation, hardest), 0.0
         try:
             for error in space_errors(pilot, finer, start, restrict, datasets.observation(settings), snapshots):
                 if not (worst := max(worst, error)) <= tolerance:

@@ -8,7 +8,7 @@ import torch
 from closure.acceleration import Accelerator
 from closure.app import build, calibration, checks, datasets, file_data, inspection, reference, user_code
 from closure.app.identity import digest
-from closure.app.settings import AUTO, SPLITS, Settings, one_or_all
+from closure.app.settings import AUTO, SPLITS, Settings, lookup, one_or_all
 from closure.data import Trajectories
 from closure.data.readers.splits import FEWEST_TO_HOLD_OUT
 from closure.equations import Equation
@@ -16,6 +16,8 @@ from closure.errors import SetupError, require_count
 from closure.tensors import per_sample
 from closure.units import WithNetwork
 
+# What suits one equation, and is chosen again when a run is evaluated on another.
+MEASURED_KEYS = ("data.fine.cells", "data.solver.step", "solver.step")
 FINE_CELLS_PER_CELL = 8
 MOST_SHIFTS, SCARCE_NUMBERS = 4, 2**18
 SMALL_NETWORK = 1000  # parameters; the cost of full_soap grows with their square
@@ -26,6 +28,11 @@ DECAY_PER_SNAPSHOT = 0.12  # of latent channels, as in the thesis
 def settled_data(given: Settings, accelerator: Accelerator | None = None) -> tuple[Settings, list[str]]:
     """The settings with everything that defines the data filled in, and lines that say what was inferred."""
     settings = copy.deepcopy(given)
+    if not isinstance(settings["measured"], list):
+        raise SetupError("measured is filled in by the run. Leave it out.")
+    settings["measured"] = [
+        key for key in MEASURED_KEYS if lookup(settings, key) == AUTO or key in settings["measured"]
+    ]
     settings["code_dir"] = user_code.make_importable(settings)
     if datasets.is_file(settings):
         notes = _settle_file(settings)

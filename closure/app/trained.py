@@ -22,7 +22,7 @@ from closure.data.precision import is_late
 from closure.equations.probes import reads_time
 from closure.errors import SetupError, require_choice, require_count
 from closure.models import Model
-from closure.modules import in_precision
+from closure.modules import example_weight, in_precision
 from closure.rollout import rollout
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class TrainedModel:
         that of its last snapshot, one number or one per sample. The result has the model's dtype and device.
         """
         require_count("steps", steps, 0)
-        like = next(self.model.parameters()).detach().real
+        like = example_weight(self.model)
         past = past if isinstance(past, Tensor) else torch.from_numpy(np.array(past, np.float64, order="C"))
         expected = (self.model.observed, *self.grid.shape)
         if past.shape[2:] != expected:

@@ -30,10 +30,13 @@ def stretches(snapshots: int) -> Iterator[int]:
 
 
 class Pilot:
-    """Advances states, and shortens its `step` until the time error is within `tolerance` at all that it has met."""
+    """Advances states, and shortens its `step` until the time error is within `tolerance` at all that it has met.
 
-    def __init__(self, equation: Equation, scheme: Scheme, dt: float, tolerance: float) -> None:
-        self.equation, self.scheme, self.dt, self.tolerance = equation, scheme, dt, tolerance
+    A snapshot interval gets at least the `fewest` steps.
+    """
+
+    def __init__(self, equation: Equation, scheme: Scheme, dt: float, tolerance: float, fewest: int = 1) -> None:
+        self.equation, self.scheme, self.dt, self.tolerance, self.fewest = equation, scheme, dt, tolerance, fewest
         self.step, self.time = math.inf, 0.0
 
     def _shorten(self, step: float) -> None:
@@ -42,7 +45,7 @@ class Pilot:
 
     def _check(self, u: State) -> None:
         t = per_sample(u.new_full([len(u)], self.time), u)
-        self._shorten(longest_step(self.scheme, self.equation, self.dt, t, u, self.tolerance))
+        self._shorten(longest_step(self.scheme, self.equation, self.dt, t, u, self.tolerance, self.fewest))
 
     @torch.no_grad()
     def advance(self, u: State, snapshots: int) -> Snapshots:
@@ -83,10 +86,11 @@ def space_errors(
             other = u.roll((1, u.shape[-1] // 3), (0, -1))  # as smooth as u, and in its units
             both = torch.cat([u, u + PERTURBATION * (other - u)])
             first_distance = observe(both[len(u) :] - u)
+        first = observe(restrict(fine))[:, None]
         run, finer_run = pilot.advance(both, length), finer.advance(fine, length)
         both, fine = run[:, -1], finer_run[:, -1]
         (found, perturbed), expected = seen(run).chunk(2), seen(torch.stack([*map(restrict, finer_run.unbind(1))], 1))
-        spread = deviation(expected, 2)
+        spread = deviation(torch.cat([first, expected], 1), 2)
         largest = largest.maximum(spread)
         size = spread.maximum(DECAYED * largest)
         distance = (root_mean_square(perturbed - found, 2) / size).norm()

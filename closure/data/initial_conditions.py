@@ -9,13 +9,19 @@ from numpy.typing import NDArray
 from closure.equations import Equation
 from closure.equations.inflow import AMPLITUDES, HARMONICS, MIRROR, InflowOutflow
 from closure.errors import SetupError, require_count, require_positive, require_range
+from closure.modules import seeded
 
 InitialCondition = Callable[[Equation, np.random.Generator], NDArray[np.float64]]
 
 
+def draw_state(start: InitialCondition, equation: Equation, seed: Sequence[int], index: int) -> NDArray[np.float64]:
+    """It depends on `seed` and `index` alone, also if `start` draws from a global stream."""
+    with seeded(int(np.random.SeedSequence([*seed, index]).generate_state(1)[0])):
+        return start(equation, np.random.default_rng([*seed, index]))
+
+
 def draw_states(start: InitialCondition, equation: Equation, seed: Sequence[int], count: int) -> NDArray[np.float64]:
-    """State i depends on `seed` and i alone."""
-    return np.stack([start(equation, np.random.default_rng([*seed, index])) for index in range(count)])
+    return np.stack([draw_state(start, equation, seed, index) for index in range(count)])
 
 
 @dataclass(frozen=True)

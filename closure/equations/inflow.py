@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
 
 from closure.equations.base import Equation
 from closure.errors import SetupError
+from closure.modules import example_weight
 from closure.tensors import Constant, PerSample, State
 
 HARMONICS = 8
@@ -73,7 +73,7 @@ class InflowOutflow(Equation):
 def _reach(equation: Equation) -> int:
     """How many cells away a value is felt, found by letting one NaN spread."""
     (cells,) = equation.grid.shape
-    like: Tensor = next(equation.parameters(), torch.zeros((), dtype=torch.float64)).real
+    like = example_weight(equation)
     probe = like.new_zeros(1, equation.channels, 2 * cells + 3)
     probe[..., cells + 1] = math.nan
     try:

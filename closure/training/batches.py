@@ -49,6 +49,7 @@ class Batches:
         if stage.input_noise:
             values = generator.normal(0, stage.input_noise, (len(starts), self.given, *snapshots.shape[2:]))
             noise = torch.from_numpy(values).to(snapshots, non_blocking=True)
+            noise = stage.units.of_changes().physical(noise, 2) if stage.units else noise
         rate = stage.teacher_rate(unit + 1)
         teacher_rate = None if rate is None else snapshots.new_full((), rate)
         return self.data.take(trajectories, starts, length), Disturbance(noise, teacher_rate)

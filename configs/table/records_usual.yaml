@@ -1,5 +1,4 @@
 title: "The records on the test sets of the thesis's models"
-seeds: 3
 note: >-
   The records for Kuramoto-Sivashinsky and Lorenz-96 have test sets of their own. Here the same weights forecast the test
   trajectories of ks_dto and of l96_anode, for as long as those do.

@@ -2,9 +2,10 @@
 
 import copy
 
+import numpy as np
 import pytest
 import torch
-from own_problems import WAVES, in_empty_folder, ratio, train_network
+from own_problems import WAVES, in_empty_folder, ratio, rmse, train_network, train_on
 from torch import nn
 from torch.nn.utils.parametrizations import weight_norm
 
@@ -130,3 +131,25 @@ def test_a_checkpoint_whose_vector_has_no_gaps_resumes(optimiser):
     resumed.model.load_state_dict(stored.model.state_dict())
     resumed.load_optimiser_state(copy.deepcopy(stored.optimiser.state_dict()))
     assert [float(stored(DATA)) for _ in range(3)] == [float(resumed(DATA)) for _ in range(3)]
+
+
+class RandomFeatures(nn.Module):
+    def __init__(self, grid, stream="global"):
+        super().__init__()
+        self.order = nn.Parameter(torch.arange(8), requires_grad=False)
+        generator = np.random if stream == "global" else np.random.default_rng()
+        self.features = torch.tensor(generator.normal(size=(8, 1, 3)), dtype=torch.float32)
+        self.grid, self.readout = grid, nn.Conv1d(8, 1, 1)
+        nn.init.zeros_(self.readout.weight)
+
+    def forward(self, u):
+        return self.readout(nn.functional.conv1d(self.grid.pad(u, 1, 1), self.features.to(u))[:, self.order])
+
+
+def test_the_model_that_is_loaded_is_the_one_that_was_scored():
+    run = train_on({"u": WAVES}, {"network": RandomFeatures})
+    windows = run.data().windows(5, run.settings["evaluation"]["window_stride"]).snapshots
+    error = run.forecast(windows[:, :1], 4) - windows[:, 1:]
+    assert float(error.square().mean().sqrt()) == pytest.approx(rmse(run), rel=1e-4)
+    with pytest.raises(closure.SetupError, match="differs each time"):
+        train_on({"u": WAVES}, {"network": RandomFeatures, "+network.stream": "own"})

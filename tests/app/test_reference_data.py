@@ -6,7 +6,7 @@ import pytest
 import torch
 import yaml
 from app_support import composed, metrics
-from own_problems import WAVES, T, X, in_empty_folder, rmse, simulate, train_on
+from own_problems import PHASES, WAVES, T, X, in_empty_folder, rmse, simulate, train_on
 
 import closure
 from closure.data.filters import FILTERS
@@ -157,3 +157,83 @@ def test_data_with_another_clock_is_refused_with_the_factor(speed, noise):
     with pytest.raises(closure.SetupError, match="times as fast") as refusal:
         train_on(arrays | {"t": 0.05 / speed * np.arange(200)}, settings)
     assert float(str(refusal.value).split("changes ")[1].split()[0]) == pytest.approx(speed, abs=0.015)
+
+
+@pytest.mark.parametrize("case", ["noise", "test data", "one field"])
+def test_a_wrong_clock_is_found_behind_noise_or_in_a_part_of_the_data(case):
+    def waves(speed):
+        return np.sin(X - speed * T[:, None] + PHASES) + 0.5 * np.sin(2 * (X - speed * T[:, None]) + 3 * PHASES)
+
+    def arrays(speed):
+        noise = 0.015 * np.random.default_rng(0).normal(size=WAVES.shape)
+        if case == "one field":
+            return {"p": WAVES, "q": 1e-5 * waves(speed)}
+        return {"p": waves(speed) + noise if case == "noise" else np.concatenate([WAVES[:5], waves(speed)[5:]])}
+
+    settings = {"pde": "own", "pde._target_": TwoAdvected if case == "one field" else Advected}
+    settings["data.variable"] = list(arrays(1))
+    train_on(arrays(1), settings, updates=1)
+    with pytest.raises(closure.SetupError, match=r"changes 1.1\d? times as fast"):
+        train_on(arrays(1.12), settings)
+
+
+class Advected(closure.Equation):
+    def __init__(self, grid):
+        super().__init__(grid, closure.Linear(grid, -1j * grid.wavenumbers()))
+
+    def explicit(self, t, u):
+        return 0 * u
+
+
+class TwoAdvected(Advected):
+    channels = 2
+
+
+FORCINGS = {
+    "top hat": (lambda t: ((t > 1.26) & (t < 1.49)).to(t) / 0.23, 1),
+    "pulse": (lambda t: (-(((t - 1.13) / 0.02) ** 2)).exp() / (0.02 * np.pi**0.5), 1),
+    "tide": (lambda t: 0.1 * (8 * torch.pi * t).cos(), 0),
+}
+
+
+class Kicked(closure.Equation):
+    def __init__(self, grid, forcing):
+        super().__init__(grid)
+        self.forcing = FORCINGS[forcing][0]
+
+    def explicit(self, t, u):
+        return self.forcing(t) + 0 * u
+
+
+@pytest.mark.parametrize("forcing", FORCINGS)
+def test_steps_follow_a_forcing_that_round_times_miss(forcing):
+    settings = {"pde": "own", "pde._target_": Kicked, "+pde.forcing": forcing, "pde.cells": 8, "data.dt": 1.0}
+    run = simulate(settings | {"evaluation.steps": 2, "training.unroll": 1}, snapshots=3, updates=1)
+    assert run.data().snapshots[:, -1].mean() == pytest.approx(FORCINGS[forcing][1], abs=0.01)
+    assert rmse(run, "baseline") < 0.01
+
+
+def rarely_steep(equation, generator):
+    is_last_of_the_tests = generator.bit_generator.seed_seq.entropy == [0, 2, 7]
+    return two_modes(equation, generator) * (1 if is_last_of_the_tests else 0.01)
+
+
+def test_the_hardest_trajectory_of_any_split_decides_the_grid():
+    settings = SHOCKS | {"data.initial_condition._target_": rarely_steep, "data.test.trajectories": 8}
+    default, converged = (simulate(settings | {"data.fine.cells": cells}) for cells in ("auto", 1024))
+    truth = converged.data().snapshots
+    assert default.data("train").snapshots.abs().max() < 0.1 < truth.abs().max()
+    assert (default.data().snapshots - truth).norm() < 0.007 * truth.norm()
+
+
+def test_a_fast_decay_needs_no_finer_grid():
+    run = simulate(SHOCKS | {"pde.linear": [0, 0, 0.1], "pde.convection": 0, "pde.reaction": [0, -25]})
+    assert run.settings["data"]["fine"]["cells"] == 64
+
+
+def test_an_evaluation_on_a_faster_equation_gets_a_shorter_step(cli):
+    run = simulate(SHOCKS | {"pde.linear": [0, 0, 0.1], "pde.convection": 0})
+    assert (
+        cli("evaluate", f"run={run.folder}", "trust_code=true", "pde.reaction=[0,-12]", "hydra.run.dir=new").code == 0
+    )
+    assert closure.load("new", trust_code=True).settings["solver"]["step"] < run.settings["solver"]["step"]

@@ -29,6 +29,7 @@ def advection(field=1.0, space=1.0, time=1.0, mean=0.0, settings=()):
         {},
         {"training.optimiser": "adam"},
         {"training": "derivative"},
+        {"training.input_noise": 0.01},
         {"model": "anode", "model.warmup": 3},
         {"model": "recurrent", "network": "gru", "model.warmup": 3, "training.optimiser": "adam"},
         {"model": "direct", "training.optimiser": "adam"},
@@ -50,11 +51,14 @@ def test_units_near_the_limits_of_float32_train_too():
     assert ratios[0] < 0.7 and ratios == pytest.approx([ratios[0]] * 3, rel=0.02)
 
 
-@pytest.mark.parametrize("settings", [{}, {"model": "defects"}, {"solver": "tsit5", "solver.adaptive": True}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"model": "defects"}, {"model": "direct"}, {"solver": "tsit5", "solver.adaptive": True}], ids=str
+)
 def test_a_large_mean_loses_nothing(settings):
     runs = [advection(0.01, mean=mean, settings=settings | {"evaluation.lyapunov_time": 1}) for mean in (1e-9, 1e5)]
     assert [run.settings["dtype"] for run in runs] == ["float32", "float64"]
-    assert ratio(runs[0]) < 0.5 and ratio(runs[1]) == pytest.approx(ratio(runs[0]), rel=0.05)
+    assert settings == {"model": "direct"} or ratio(runs[0]) < 0.5
+    assert ratio(runs[1]) == pytest.approx(ratio(runs[0]), rel=0.05)
     assert runs[0].metrics["baseline"]["vpt"] == runs[1].metrics["baseline"]["vpt"]
 
 

@@ -8,6 +8,7 @@ import torch
 from closure.app import build, datasets
 from closure.app.settings import Settings
 from closure.models import ContinuousModel, Model
+from closure.modules import example_weight
 from closure.training import Stage
 
 OPERATIONS_PER_SECOND = 45e9
@@ -44,7 +45,7 @@ def _evaluations_per_step(model: Model) -> int:
     """On a state at rest, so an adaptive solver may need more."""
     if not isinstance(model, ContinuousModel):
         return 1
-    shape, dtype = model.equation.grid.shape, next(model.parameters()).real.dtype
+    shape, dtype = model.equation.grid.shape, example_weight(model).dtype
     state = model.initial_state(torch.zeros(1, model.observed, *shape, dtype=dtype))
     time = state.new_zeros([1] * state.ndim)
     return model.solver.count_work(model.equation, model.dt, time, state).network_evaluations
