@@ -25,7 +25,8 @@ ROUNDINGS_OF_VALUE, ROUNDINGS_OF_CHANGE, TIMES_NOISE = 4, 128, 8
 ATTEMPTS, NUDGE = 3, 1e-3
 # The share of its spread by which a state or a weight is moved to where nothing was recorded.
 SHAKE = 0.1
-BLOW_UP = 1e6
+BLOW_UP = 1e6  # growth in one step
+_OF_WEIGHT = "the gradient of weight"
 
 
 class Probe(NamedTuple):
@@ -46,6 +47,8 @@ class _Item(NamedTuple):
 
 @dataclass
 class Checker:
+    """`weights` are the trained tensors that `fast` reads."""
+
     fast: Fast
     weights: list[Tensor]
     input_cotangents: bool
@@ -83,7 +86,17 @@ class Checker:
             probe = probe._replace(carry=_rows(probe.carry, rows), inputs=_rows(probe.inputs, rows))
             theirs, ours = _Run(plain, probe, self), _Run(self.fast, probe, self)
         cotangents = theirs.cotangents(generator)
-        expected, found = theirs.items(cotangents), ours.items(cotangents)
+
+        def jittered() -> list[_Item]:
+            with _Jitter(generator):
+                return _Run(plain, probe, self).items(cotangents)
+
+        return self._first_wrong(theirs.items(cotangents), ours.items(cotangents), jittered)
+
+    def _first_wrong(
+        self, expected: list[_Item], found: list[_Item], jittered: Callable[[], list[_Item]]
+    ) -> str | None:
+        """Rounding noise is measured, up to twice, only for a difference that is not plainly small."""
         errors = [_distance(a.value, b.value) for a, b in zip(expected, found, strict=True)]
         noises = [torch.zeros_like(error) for error in errors]
         largest = max((float(_size(x.value).max()) for x in expected if x.name.startswith(_OF_WEIGHT)), default=0.0)
@@ -96,9 +109,9 @@ class Checker:
             ]
             if not wrong or draw == 2:
                 break
-            with _Jitter(generator):
-                jittered = _Run(plain, probe, self).items(cotangents)
-            distances = (_distance(a.value, b.value).nan_to_num(0, 0) for a, b in zip(expected, jittered, strict=True))
+            distances = (
+                _distance(a.value, b.value).nan_to_num(0, 0) for a, b in zip(expected, jittered(), strict=True)
+            )
             noises = [torch.maximum(*pair) for pair in zip(noises, distances, strict=True)]
         if not wrong and draw and largest:
             # Noise above a few roundings comes from a kink that was crossed, and must not excuse anything later.
@@ -108,9 +121,6 @@ class Checker:
                 x.name: min(limit, float(noise.max()) / largest) for x, noise in pairs if x.name.startswith(_OF_WEIGHT)
             }
         return wrong[0] if wrong else None
-
-
-_OF_WEIGHT = "the gradient of weight"
 
 
 class _Run:
@@ -141,7 +151,7 @@ class _Run:
         """Random, and larger for smaller channels, so that every channel counts."""
         cotangents = []
         for x in self.results:
-            sizes = _size(_by_channel(x)).clamp(min=0).sqrt()
+            sizes = _size(_by_channel(x)).sqrt()
             weights = torch.where(sizes > 0, 1 / sizes, 1).view(-1, *[1] * (x.ndim - 2))
             cotangents.append((torch.randn(x.shape, generator=generator, dtype=x.dtype) * weights).to(x.dtype))
         return cotangents

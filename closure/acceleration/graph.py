@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -145,6 +146,15 @@ class Graph:
         numbers = {node: str(number) for number, node in enumerate(self.nodes)}
         calls = tuple((substitute(key, Node, numbers.get), node.shape, node.dtype) for key, node in self._known.items())
         return calls, tuple(numbers[node] for node in self.results)
+
+    def first_difference(self, other: "Graph") -> Node | None:
+        """The first call on the state, of either graph, that the other does not make in the same way."""
+        calls = ([x for x in graph.nodes if x.kind == Kind.PER_SAMPLE and x.function] for graph in (self, other))
+        for pair in zip_longest(*calls):
+            forms = [x and (x.function, substitute(x.args, Node, lambda parent: parent.shape)) for x in pair]
+            if forms[0] != forms[1]:
+                return max(filter(None, pair), key=lambda x: bool(x.place and x.place.file))
+        return None
 
     def _add(self, key: Hashable, node: Node) -> Node:
         if self._known.setdefault(key, node) is node:

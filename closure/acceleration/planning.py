@@ -165,11 +165,27 @@ class Planner:
                 checker = Checker(self._fast(graph, route, len(carry)), graph.weights(), self._input_cotangents)
                 _check(checker, guard, body, tuple(x[rows] for x in carry), tuple(x[rows, -1:] for x in inputs), True)
                 self._built[key] = checker
+            except Unsupported as unsupported:
+                self._built[key] = unsupported
             except Declined as declined:
-                self._built[key] = declined
+                sample = tuple(x[rows] for x in carry), tuple(x[rows, 0] for x in inputs)
+                self._built[key] = (route is KERNELS and self._use_of_batch_size(graph, body, *sample)) or declined
         if isinstance(built := self._built[key], Declined):
             raise built.with_traceback(None)
         return built
+
+    def _use_of_batch_size(self, graph: Graph, body: Body, carry: Tensors, inputs: Tensors) -> Declined | None:
+        """Explains a failed check, if the body does something else for this other number of samples."""
+        watch = Watch(body, self._codes, trial=True)
+        with suppress(Exception), scanning_with(plain_scan, recording=True):
+            try:
+                watch(carry, inputs)
+            finally:
+                watch.snapshot.guard.restore()
+            if node := graph.first_difference(one_sample(watch.tracer.graph, len(inputs[0]))):
+                cause = "uses the size of the batch as a number or in a branch"
+                return Declined(cause, "treat each sample alike, however many there are", node.place)
+        return None
 
     def _fast(self, graph: Graph, route: Route, carried: int) -> Any:
         # These import numba and torch's compiler, which take seconds.

@@ -53,10 +53,12 @@ class Place(NamedTuple):
 
     def describe(self, layers: list[nn.Module]) -> str:
         """`layers` are those in which to look for this one's path, outermost first."""
-        words = []
-        if self.layer is not None:
-            paths = (path for root in layers for path, layer in root.named_modules() if layer is self.layer)
-            path, kind = next(paths, ""), type(self.layer).__name__
+        words, layer = [], self.layer
+        if layer is None and not self.file:  # the user's outermost layer is the best guess
+            layer = next((x for x in layers if author_of(type(x).__module__) == "user"), None)
+        if layer is not None:
+            paths = (path for root in layers for path, other in root.named_modules() if other is layer)
+            path, kind = next(paths, ""), type(layer).__name__
             words.append(f"{path} ({kind})" if path else kind)
         if self.file:
             words.append(f"{Path(self.file).name} line {self.line}")

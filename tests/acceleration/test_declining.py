@@ -136,8 +136,8 @@ CASES = {
     "scrambling reshape": (hidden(lambda _, x: x.transpose(0, 1).reshape(x.shape)), SAMPLES),
     "constant for each sample": (hidden(lambda _, x: x * torch.arange(len(x)).view(-1, 1, 1)), SAMPLES),
     "weight for each sample": (hidden(lambda self, x: x * self.gain, gain=nn.Parameter(torch.ones(4, 1, 1))), SAMPLES),
-    "length as a number": (hidden(lambda _, x: x / len(x)), "size of the batch"),
-    "length in a branch": (hidden(lambda _, x: x if len(x) < 4 else -x), "size of the batch"),
+    "length as a number": (hidden(lambda _, x: x / len(x)), "uses the size of the batch"),
+    "length in a branch": (hidden(lambda _, x: x if len(x) < 4 else -x), "uses the size of the batch"),
     "mask": (visible(lambda _, x: x * x[x > 0].mean()), "shape depends on values"),
     "autograd.Function": (hidden(lambda _, x: Doubled.apply(x)), GRADIENTS),
     "tensor hook": (hidden(hooked), GRADIENTS),
@@ -190,6 +190,7 @@ def test_it_runs_plainly_and_one_line_says_why(name, caplog):
     assert_equal(found, history(build, closure.Accelerator(False)))
     route = accelerator.routes()["loop"]
     assert accelerator.tiers() == {"plain"} and cause in route.reason
+    assert route.reason.startswith("equation.network")
     assert caplog.messages == [route.reason] and "\n" not in route.reason
 
 
