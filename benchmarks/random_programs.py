@@ -186,7 +186,8 @@ class Problem:
         else:
             values = rollout(self.model, past, rest.shape[1], times, checkpoint=self.checkpoint)
         leaves = [past, *(x for x in self.model.parameters() if x.requires_grad)]
-        gradients = torch.autograd.grad(values.sin().sum(), leaves, materialize_grads=True)
+        cotangent = torch.arange(values.numel()).to(values).cos().view_as(values)
+        gradients = torch.autograd.grad(values, leaves, cotangent, materialize_grads=True)
         with torch.no_grad():
             return values.detach(), rollout(self.model, past, 2, times), torch.cat([x.flatten() for x in gradients])
 
@@ -199,7 +200,7 @@ def trial(seed: int, nudge: float = 0.0) -> str:
         found = problem.results()
     story = f"seed {seed}, {problem.data.dtype}, {problem.names}, {accelerator.routes()}"
     assert accelerator.tiers() == {problem.tier}, story
-    tolerance = 0 if problem.tier == "plain" else 1000 * torch.finfo(problem.data.dtype).eps
+    tolerance = 0 if problem.tier == "plain" else 200 * torch.finfo(problem.data.dtype).eps
     errors = [float((a - b).norm() / b.norm()) for a, b in zip(found, expected, strict=True)]
     if tolerance and not nudge and max(errors[:2]) <= tolerance < errors[2]:
         # Rounding can put the two on different sides of a kink, but not again on slightly other data.
