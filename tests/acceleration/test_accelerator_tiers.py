@@ -63,7 +63,7 @@ def test_a_long_run_gives_unknown_operations_to_torch_compile():
 
 
 def test_a_compiled_step_sees_new_weights_and_attributes():
-    layer = Layer(lambda self, x: self.gain * self.norm(x), 1.0, gain=1.0, norm=torch.nn.LayerNorm(12))
+    layer = Layer(lambda self, x: self.gain * self.norm(x) + x, 1.0, gain=1.0, norm=torch.nn.LayerNorm(12))
     model, accelerator = closed(layer), closure.Accelerator(True)
     for gain in (1.0, 1.0, 2.0):
         layer.gain = gain
