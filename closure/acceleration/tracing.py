@@ -60,6 +60,7 @@ class Tracer(TorchDispatchMode):
         self._on_read, self._on_decline, self._differentiate = on_read, on_decline, torch.is_grad_enabled()
         self._aliases: dict[int, _Alias] = {}
         self._varying: set[StorageWeakRef] = set()
+        self._prune_at = 0
 
     def add_input(self, tensor: Tensor) -> None:
         self._remember(tensor, _Memory(self.graph.input(tensor.shape, tensor.dtype, self._differentiate), own=False))
@@ -246,7 +247,12 @@ class Tracer(TorchDispatchMode):
     def _remember(self, tensor: Tensor, memory: _Memory, views: Sequence[_View] = ()) -> _Alias:
         if not views and isinstance(memory.content, Node) and (memory.own or memory.content.kind == Kind.PER_SAMPLE):
             self._varying.add(StorageWeakRef(tensor.untyped_storage()))
-        alias = self._aliases[id(tensor)] = _Alias(weakref.ref(tensor), memory, tuple(views))
+        # What is kept for a dead tensor would hold on to its memory, or keep the allocator from using that again.
+        if len(self._varying) > self._prune_at:
+            self._varying = {storage for storage in self._varying if not storage.expired()}
+            self._prune_at = 5 * len(self._varying) // 4
+        forget = partial(self._aliases.pop, id(tensor))
+        alias = self._aliases[id(tensor)] = _Alias(weakref.ref(tensor, forget), memory, tuple(views))
         return alias
 
 
