@@ -161,7 +161,7 @@ def _require_repeatable(settings: Settings) -> None:
     first, second = build.model(settings), build.model(settings)
     with seeded(0):
         for parameter in trainable(first):  # a last layer of zeros would hide the others
-            parameter += 0.1 * torch.randn_like(parameter)
+            parameter.add_(0.1 * torch.randn_like(parameter))
         second.load_state_dict(first.state_dict())
         shape = (2, first.observed, *build.grid(settings["pde"]).shape)
         state = first.initial_state(torch.rand(shape, dtype=example_weight(first).dtype))
