@@ -100,11 +100,14 @@ def require_inside_pytorch(function: Any, args: Any, kwargs: Any, is_constant: C
         raise left_pytorch(f"by {name.strip('_')}")
 
 
+def _custom_backward(kind: str) -> Declined:
+    return own_gradient("a backward hook" if kind == "BackwardHookFunction" else f"the autograd.Function {kind}")
+
+
 def of_python_call(frame: FrameType) -> Declined | None:
     module, name = frame.f_globals.get("__name__", ""), frame.f_code.co_name
     if module == "torch.autograd.function" and name == "apply":
-        kind = frame.f_locals["cls"].__name__
-        return own_gradient("a backward hook" if kind == "BackwardHookFunction" else f"the autograd.Function {kind}")
+        return _custom_backward(frame.f_locals["cls"].__name__)
     if module in ("torch._functorch.eager_transforms", "torch._functorch.vmap") or name == "enter_dual_level":
         return own_gradient("torch.func or forward mode")
     if module in ("torch.autograd.graph", "torch.utils.checkpoint") and name in ("checkpoint", "__enter__"):
@@ -117,6 +120,8 @@ def of_python_call(frame: FrameType) -> Declined | None:
 def of_builtin_call(function: Any) -> Declined | None:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     module = getattr(function, "__module__", None) or (owner if isinstance(owner, type) else type(owner)).__module__
+    if name == "apply" and isinstance(owner, type) and issubclass(owner, torch.autograd.Function):  # from torch 2.14
+        return _custom_backward(owner.__name__)
     if name == "_to_dlpack":
         return left_pytorch("by DLPack")
     if module in ("random", "_random") or name == "urandom":
