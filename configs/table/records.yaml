@@ -1,5 +1,5 @@
 title: "Records on the thesis's tasks: Kuramoto-Sivashinsky and Lorenz-96"
-include: [records_burgers, records_usual]
+include: [records_burgers]
 seeds: 3
 note: >-
   Published figures are the thesis's best. The cost is that of one snapshot of one forecast, in a batch of 32. The last
