@@ -44,7 +44,7 @@ data:
   cache_dir: data
   seed: 0
   fine: {}
-  tolerance: null     # the error in space up to which fine.cells=auto refines
+  tolerance: 0.005    # the error in space up to which fine.cells=auto refines
   initial_condition: {}
   solver: {method: "???", step: null, adaptive: false, rtol: 1.0e-9, atol: 1.0e-9, max_steps: 100000}
   dtype: float64

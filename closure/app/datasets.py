@@ -149,7 +149,7 @@ def _fit_compression(settings: Settings) -> Tensor:
 
 def generator(settings: Settings) -> Accelerator:
     """Data is always worth accelerating, so that under `auto` its rounding does not depend on its size."""
-    return Accelerator(settings["accelerate"] is not False)
+    return Accelerator(bool(settings["accelerate"]))
 
 
 def generating(accelerator: Accelerator) -> AbstractContextManager[None]:

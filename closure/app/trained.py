@@ -81,7 +81,8 @@ class TrainedModel:
     def data(self, split: str = "test") -> Trajectories:
         """The run's "train", "validation" or "test" data on the coarse grid."""
         require_choice("split", split, *SPLITS)
-        return datasets.load(settled_data(self.settings)[0], split)
+        settings = self.settings | {"accelerate": self._accelerator.mode}
+        return datasets.load(settled_data(settings)[0], split)
 
 
 @contextmanager
@@ -112,13 +113,18 @@ def load(
     run_dir: str | Path,
     weights: str | None = None,
     device: str = "cpu",
-    accelerate: bool | str = "auto",
+    accelerate: bool | str | None = None,
     trust_code: bool = False,
 ) -> TrainedModel:
-    """The model of a run folder, with the weights that it was tested with unless `weights` is "best" or "last"."""
+    """The model of a run folder, with the weights that it was tested with unless `weights` is "best" or "last".
+
+    Unless `accelerate` is given, it is the run's own setting.
+    """
     folder = RunFolder(run_dir)
     settings = folder.settings(trust_code)
     user_code.make_importable(settings)
     model = build.model(settings)
     load_weights(model, folder, weights or settings["training"]["keep"])
-    return TrainedModel(model.to(build.device(device)), settings, folder, accelerate)
+    return TrainedModel(
+        model.to(build.device(device)), settings, folder, settings["accelerate"] if accelerate is None else accelerate
+    )

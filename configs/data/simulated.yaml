@@ -1,6 +1,5 @@
 # The coarse equation itself on a finer grid: any key of pde that fine lacks is taken from there.
 fine: {cells: auto}
-tolerance: 0.005
 initial_condition: {_target_: closure.RandomWaves}
 solver: {method: auto, step: auto}
 dt: auto

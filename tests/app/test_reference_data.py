@@ -1,5 +1,7 @@
 """The data that a closure is trained and scored on is the solution of the user's problem."""
 
+import shutil
+
 import h5py
 import numpy as np
 import pytest
@@ -237,3 +239,10 @@ def test_an_evaluation_on_a_faster_equation_gets_a_shorter_step(cli):
         cli("evaluate", f"run={run.folder}", "trust_code=true", "pde.reaction=[0,-12]", "hydra.run.dir=new").code == 0
     )
     assert closure.load("new", trust_code=True).settings["solver"]["step"] < run.settings["solver"]["step"]
+
+
+def test_a_run_without_acceleration_never_reaches_the_accelerator(monkeypatch):
+    monkeypatch.setattr(closure.Accelerator, "_scan", None)
+    run = simulate({"pde": "own", "pde._target_": Forced, "+pde.way": "torch", "pde.cells": 8, "accelerate": False})
+    shutil.rmtree("data")
+    assert run.forecast(run.data().snapshots[:, :1], 200).isfinite().all()
