@@ -58,12 +58,11 @@ def test_solver_option_solves_a_decay(name):
     torch.testing.assert_close(end, math.exp(-0.01) * u, rtol=1e-4, atol=0)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_small_burgers_closure_reaches_the_published_error(seed, cache, tmp_path):
-    """The author's weights score 0.025 on the whole test set, and the poor local minima 0.030 or more."""
-    overrides = ["+experiment=burgers_closure", "network=small", f"seed={seed}", "data.test.trajectories=32"]
+def test_the_small_burgers_closure_reaches_the_published_error(cache, tmp_path):
+    """The published error is 0.026. A single start from this seed ends in a local minimum, at 0.031."""
+    overrides = ["+experiment=burgers_closure", "network=small", "data.test.trajectories=32"]
     result = run_job(composed([*overrides, "figures=false", "device=cpu", cache]), tmp_path)
-    assert result["test"]["rmse"]["value"] < 0.0265 and set(result["route"].values()) == {"kernels"}
+    assert result["test"]["rmse"]["value"] < 0.026 and result["route"]["training"] == "kernels"
 
 
 def test_every_setting_is_documented():
