@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import torch
@@ -54,11 +55,20 @@ class _Scored:
         return carry, (inputs[-2] * error if self.weighted else error,)
 
 
+def _numbers(first: int, count: int, ones: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.arange(first, first + count, dtype=dtype, device=device).view(count, *ones)
+
+
+# A small update would notice making them again. On a GPU they belong to the captured graph.
+_kept_numbers = lru_cache(maxsize=64)(_numbers)
+
+
 def _times(start: Tensor, first: int, count: int, dt: float, like: State) -> Tensor:
     """The times of snapshots first, first + 1, ...; by multiplication, so no error accumulates."""
-    numbers = torch.arange(first, first + count, dtype=start.dtype, device=start.device)
-    times = torch.add(start.unsqueeze(1), numbers, alpha=dt).to(like.dtype)
-    return times.view(*times.shape, *[1] * (like.ndim - 1))
+    ones = (1,) * (like.ndim - 1)
+    numbers = (_kept_numbers if start.is_cpu else _numbers)(first, count, ones, start.dtype, start.device)
+    times = torch.add(start.reshape(len(start), 1, *ones), numbers, alpha=dt)
+    return times if times.dtype == like.dtype else times.to(like.dtype)
 
 
 def _pieces(inputs: Tensors, truncate: int | None) -> Iterable[Tensors]:

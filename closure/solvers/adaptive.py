@@ -63,7 +63,8 @@ class _AdaptiveSteps:
 
     def __call__(self, t: PerSample, u: State) -> State:
         forbid_recording()
-        carry: Tensors = (u, torch.full_like(t, self.dt), torch.full_like(t, self.longest))
+        whole = torch.full_like(t, self.dt)
+        carry: Tensors = (u, whole, whole if self.longest == self.dt else torch.full_like(t, self.longest))
         end_time = t.add(self.dt).unsqueeze(1)
         sizes: list[Tensor] = []
         if self.longest == self.dt:

@@ -49,7 +49,7 @@ class TrajectoryLoss:
     units: Units | None = None
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
-        past, reference = batch.snapshots[:, : self.context], batch.snapshots[:, self.context :]
+        past, reference = self._split(batch)
         noise, rate = disturbance
         return rollout_error(
             model,
@@ -65,11 +65,14 @@ class TrajectoryLoss:
         )
 
     def residuals(self, model: Model, batch: Trajectories) -> Tensor:
-        past, reference = batch.snapshots[:, : self.context], batch.snapshots[:, self.context :]
+        past, reference = self._split(batch)
         errors = rollout(model, past, reference.shape[1], self._time(batch)) - reference
         errors = (self.units.of_changes().standard(errors, 2) if self.units else errors).flatten(2)
         weights = self._weights(batch)
         return (errors if weights is None else errors * weights.sqrt()[:, None]).flatten()
+
+    def _split(self, batch: Trajectories) -> Tensors:
+        return batch.snapshots.split_with_sizes((self.context, batch.length - self.context), 1)
 
     def _time(self, batch: Trajectories) -> Tensor:
         return batch.start_times + (self.context - 1) * batch.dt if self.context > 1 else batch.start_times
