@@ -3,14 +3,14 @@
 python -m benchmarks.convergence
 """
 
-import copy
-
 import torch
-from hydra import compose, initialize_config_dir
 
 import closure
-from closure.app import CONFIG_DIR, datasets
-from closure.app.settings import Settings, resolve
+from closure.app.build import datasets
+from closure.app.config.arguments import parse
+from closure.app.config.composition import Composer
+from closure.app.config.schema import Resolved
+from closure.app.resolve import resolve
 from closure.rollout import rollout
 
 TRAJECTORIES = 8
@@ -24,11 +24,9 @@ SPANS = {
 }
 
 
-def relative_changes(settings: Settings, spans: tuple[int, ...]) -> list[float]:
+def relative_changes(settings: Resolved, spans: tuple[int, ...]) -> list[float]:
     """Both runs start from the fine state at the first stored snapshot, and are compared on the coarse grid."""
-    finer = copy.deepcopy(settings)
-    finer["data"]["solver"]["step"] /= 2
-    finer["data"]["dtype"] = "float64"
+    finer = settings.replacing({"data.solver.step": settings.data.solver.step / 2, "data.dtype": "float64"})
     usual = datasets.simulation(settings)
     spun_up = closure.Simulation(usual.model, usual.initial_condition, lambda u: u, usual.spin_up, usual.dtype)
     start = spun_up.run([0], TRAJECTORIES, 1, derivatives=False).snapshots
@@ -38,10 +36,10 @@ def relative_changes(settings: Settings, spans: tuple[int, ...]) -> list[float]:
 
 
 def main() -> None:
-    with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"), closure.Accelerator(True).active():
+    with closure.Accelerator(True).active():
         for experiment, spans in SPANS.items():
             with torch.no_grad():
-                changes = relative_changes(resolve(compose("config", [f"+experiment={experiment}"])), spans)
+                changes = relative_changes(resolve(Composer()(parse([f"+experiment={experiment}"])).config, []), spans)
             print(experiment, *(f"{span}: {change:.1e}" for span, change in zip(spans, changes, strict=True)), sep="  ")
 
 

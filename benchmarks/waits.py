@@ -28,12 +28,11 @@ def command(*arguments: str) -> None:
 
 def train(folder: str, *overrides: str) -> dict[str, Any]:
     """The metrics of a run, with the wall time of its whole process as seconds.wall."""
-    from closure.app.run_folder import RunFolder
+    from closure.app.run.folder import RunFolder
 
     started = time.perf_counter()
     command("train", *overrides, f"hydra.run.dir={folder}")
     metrics = RunFolder(folder).metrics()
-    assert metrics is not None
     metrics["seconds"]["wall"] = time.perf_counter() - started
     return metrics
 
@@ -75,23 +74,24 @@ def commands() -> None:
 def parts() -> None:
     """The pieces of the finished main job, called as the run calls them."""
     import closure
-    from closure.app import build, datasets
-    from closure.app.run_folder import RunFolder
+    from closure import checkpoints
+    from closure.app.build import models
+    from closure.app.config import stored
     from closure.reporting.run_figures import Figures
     from closure.training.update import Update
 
-    trained, folder = closure.load("main"), RunFolder("main")
-    model, settings = trained.model, trained.settings
+    trained, settings = closure.load("main"), stored.opened(Path("main"), trust_code=False)
+    model, folder_state = trained.model, checkpoints.load(Path("main/resume.pt"))
     train_data, validation, test = (
-        datasets.load(settings, s).to("cpu", build.dtype("float32")) for s in datasets.SPLITS
+        trained.data(split).to("cpu", models.dtype(settings)) for split in ("train", "validation", "test")
     )
-    evaluation, (stage,) = build.evaluation(settings), build.stages(settings)
+    evaluation, (stage,) = models.evaluation(settings), models.stages(settings)
     trainer = closure.Trainer(model, stage, train_data, validation, evaluation)
-    trainer.load_state_dict(folder.load("resume")["trainer"])
+    trainer.load_state_dict(folder_state["trainer"])
     past = test.windows(1, 40).snapshots
 
     def optimiser_steps(name: str) -> Callable[[], object]:
-        update = Update(build.model(settings), closure.Stage(updates=1, optimiser=name))
+        update = Update(models.model(settings), closure.Stage(updates=1, optimiser=name))
         update(*trainer.batches[0](0))
         return lambda: [update.optimiser.step() for _ in range(40)]
 
@@ -107,12 +107,11 @@ def parts() -> None:
             "Validation": trainer.validations[0],
             f"Evaluation, {len(test)} forecasts of {evaluation.steps} steps": lambda: evaluation(model, test),
             **{f"40 steps of `{name}`": optimiser_steps(name) for name in ("adam", "soap", "full_soap")},
-            "Writing a checkpoint": lambda: folder.save("timed", folder_state),
+            "Writing a checkpoint": lambda: checkpoints.save(Path("timed.pt"), folder_state),
             "Three figures": figures,
             "`forecast`, 1 trajectory, 240 steps": lambda: trained.forecast(past[:1], 240),
             "`forecast`, 1,000 trajectories, 240 steps": lambda: trained.forecast(past[:1000], 240),
         }
-        folder_state = folder.load("resume")
         for action in actions.values():
             action()
         for name, timing in interleaved(actions, ROUNDS).items():

@@ -2,11 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from closure.errors import SetupError, require_count, require_positive, require_range
+
+
+def one_or_all(values: Sequence[Any]) -> Any:
+    """As a grid is given a number for each axis."""
+    return values[0] if len(values) == 1 else list(values)
 
 
 class Grid:

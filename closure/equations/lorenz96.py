@@ -1,9 +1,11 @@
 """The Lorenz-96 model with one scale and with two."""
 
+import math
+
 import torch
 
 from closure.equations.base import Equation
-from closure.errors import require_count, require_positive
+from closure.errors import require_count, require_positive, require_range
 from closure.grid import Grid
 from closure.tensors import PerSample, State
 
@@ -34,6 +36,8 @@ class TwoScaleLorenz96(Lorenz96):
     ) -> None:
         require_count("fast_per_cell", fast_per_cell)
         require_positive("time_scale", time_scale)
+        require_range("coupling_to_slow", coupling_to_slow, -math.inf)
+        require_range("coupling_to_fast", coupling_to_fast, -math.inf)
         super().__init__(grid, forcing)
         self.channels = 1 + fast_per_cell
         self.time_scale = time_scale

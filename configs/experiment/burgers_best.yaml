@@ -6,7 +6,7 @@ defaults:
   - override /pde: burgers
   - override /data: burgers
   - override /evaluation: burgers
-  - override /network: convolutional
+  - override /network: wide
   - override /model: hybrid
   - override /solver: euler
 

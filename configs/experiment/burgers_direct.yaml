@@ -6,11 +6,10 @@ defaults:
   - override /pde: burgers
   - override /data: burgers
   - override /evaluation: burgers
-  - override /network: large
+  - override /network: large_direct
   - override /model: direct
   - override /solver: tsit5
 
 name: burgers_direct
-network: {difference: false}
 solver: {adaptive: true}
 published: {metric: rmse, value: 0.0807, source: "Table 4.5, direct model, large network"}

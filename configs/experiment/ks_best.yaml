@@ -3,7 +3,7 @@
 defaults:
   - _self_
   - override /recipe: ks_best/${protocol}
-  - override /pde: ks_spectral
+  - override /pde: ks_damped
   - override /data: ks
   - override /evaluation: ks
   - override /network: quadratic_flux

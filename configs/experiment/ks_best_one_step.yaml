@@ -3,10 +3,10 @@
 defaults:
   - _self_
   - override /recipe: ks_best_one_step/${protocol}
-  - override /pde: ks_spectral
+  - override /pde: ks_damped
   - override /data: ks
   - override /evaluation: ks
-  - override /network: large
+  - override /network: larger
   - override /model: closure
   - override /solver: krogstad
 

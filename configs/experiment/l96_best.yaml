@@ -6,8 +6,8 @@ defaults:
   - override /pde: lorenz96
   - override /data: lorenz96
   - override /evaluation: lorenz96
-  - override /network: gru
-  - override /model: recurrent
+  - override /network: gru_wide
+  - override /model: recurrent_large
   - override /solver: rk4
 
 name: l96_best

@@ -21,7 +21,7 @@ runs:
   small_6: {like: large_6, overrides: network=small}
   small_7: {like: large_7, overrides: network=small, fast: *one_start}
   small_8: {like: large_8, overrides: network=small}
-  small_direct: {like: large_direct, overrides: network=small}
+  small_direct: {like: large_direct, overrides: network=small network.difference=false}
 
 columns:
   - {label: Small NN, value: rmse, digits: 4, better: lower}

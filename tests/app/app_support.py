@@ -5,10 +5,11 @@ import time
 from typing import NamedTuple
 
 import torch
-from hydra import compose, initialize_config_dir
 
 from closure.app import CONFIG_DIR
-from closure.app.settings import resolve
+from closure.app.config.arguments import parse
+from closure.app.config.composition import Composer
+from closure.app.resolve import resolve
 
 SMALL_DATA = [
     *(f"data.{split}.trajectories=3" for split in ("train", "validation", "test")),
@@ -40,8 +41,11 @@ class Outcome(NamedTuple):
 
 
 def composed(overrides):
-    with initialize_config_dir(str(CONFIG_DIR), version_base="1.3"):
-        return resolve(compose("config", list(overrides)))
+    return Composer()(parse(overrides)).config
+
+
+def resolved(overrides):
+    return resolve(composed(overrides), [])
 
 
 def options(group):

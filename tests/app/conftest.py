@@ -11,7 +11,7 @@ from app_support import LONG, SMALL_RUN, Outcome, composed, quoted
 
 import closure
 from closure.app.cli import main
-from closure.app.jobs import run_job
+from closure.app.run.job import run_job
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ import h5py
 import pytest
 from app_support import composed, quoted
 
-from closure.app import author_weights
-from closure.app.jobs import run_job
-from closure.app.run_folder import RunFolder
+from closure.app.run import author_weights
+from closure.app.run.folder import RunFolder
+from closure.app.run.job import run_job
 
 KS = ["data.test.trajectories=24", "data.test.snapshots=241", "evaluation.steps=240"]
 # Means on large test sets from an independent implementation: of the model, and of the baseline.
@@ -56,7 +56,7 @@ def test_predicted_spectra_of_table_5_9(cli, weights, cache, tmp_path):
 @pytest.mark.parametrize("keep", ["last", "best"])
 def test_catalogue_matches_the_descriptions_in_the_file(model, kind, unroll, length, keep, weights):
     choices = [f"model={model}", f"training.unroll={unroll}", f"training.keep={keep}"]
-    entry = author_weights.find(composed(["+experiment=ks_otd", *choices]))
+    entry = author_weights.entry_for(composed(["+experiment=ks_otd", *choices]))
     with h5py.File(weights / entry["file"], "r", locking=False) as file:
         description = file[file["descriptions"][tuple(entry["index"])]][()].decode()
     assert " ".join(description.split()) == f"{length}, {kind}, {keep}"

@@ -1,12 +1,15 @@
 """A mistake gets one message that names it, before any long work."""
 
-import copy
+from pathlib import Path
 
 import pytest
+import torch
 from app_support import composed
 
-from closure.app.experiment import Experiment
-from closure.app.settings import completed, known_keys, lookup
+import closure
+from closure.app.config.schema import Config
+from closure.app.config.section import changed, described, leaves
+from closure.app.run.experiment import Experiment
 from closure.errors import SetupError
 
 MISTAKES = {
@@ -60,6 +63,16 @@ MISTAKES = {
     "train pde=custom pde.linear=[0,0,1] training.unroll=0": "training.unroll must be",
     "train pde=own pde._target_=nowhere.Mine": "code_dir=DIR",
     "train --config-dir nowhere": "not a folder",
+    "train solver.step=1e-9": "solver.step=1e-09 takes 500,000,000 steps",
+    "train data.solver.step=1e-9": "data.solver.step=1e-09 takes",
+    "train training.updates=true": "a whole number of at least 1 or null",
+    "train model.kind=other": "continuous, discrete, direct",
+    "train data=3": "There is no data called 3",
+    "train solver.step=auto pde.cells=auto": "pde.cells",
+    "train data.shifts=auto": "cannot be auto",
+    "train -m training.unroll=4,0": "training.unroll must be",
+    "train -m seed=0,1 hydra.sweep.subdir=x": "the same folder",
+    "train --info": "no option --info",
     "inspect": "closure inspect FILE",
     "inspect nowhere.h5": "does not exist",
     "init file/below": "file/below",
@@ -96,15 +109,38 @@ def test_mistake_gets_one_message_and_leaves_nothing(command, cli, tmp_path):
 
 @pytest.mark.parametrize("value", ["text", -1.5, None])
 def test_any_value_of_any_setting_is_accepted_or_explained(value, small, cli):
-    valid, unexplained = composed(small), {}
-    for key in known_keys(valid):
-        settings = copy.deepcopy(valid)
-        outer, _, last = key.rpartition(".")
-        (lookup(settings, outer) if outer else settings)[last] = value
+    valid, unexplained = composed(small).plain(), {}
+    for key in {*described(Config), *leaves(valid)}:
         try:
-            Experiment(completed(settings))
+            Experiment(Config.checked(changed(valid, {key: value})))
         except SetupError:
             pass
         except Exception as error:
             unexplained[key] = repr(error)
     assert unexplained == {}
+
+
+def test_an_instance_in_place_of_a_class_is_refused():
+    with pytest.raises(SetupError, match="Give the class Conv1d itself"):
+        closure.train({"network": torch.nn.Conv1d(1, 1, 1)})
+
+
+def test_an_experiment_without_its_package_line_is_told_which_line(cli, tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/mine.yaml").write_text("defaults:\n  - override /network: small\nname: mine\n")
+    outcome = cli("train", "--config-dir", ".", "+experiment=mine")
+    assert outcome.code == 2 and "mine.yaml" in outcome.err and "# @package _global_" in outcome.err
+
+
+@pytest.mark.parametrize("where", ["environment", "memory.max", "memory/memory.limit_in_bytes"])
+def test_the_memory_limit_of_a_slurm_job_is_honoured(where, cli, tmp_path, monkeypatch):
+    if where == "environment":
+        monkeypatch.setenv("SLURM_MEM_PER_NODE", "95")
+    else:
+        limit = tmp_path / Path(where).parent / "slurm/job_7" / Path(where).name
+        limit.parent.mkdir(parents=True)
+        limit.write_text("100000000\n")
+        (tmp_path / "cgroup").write_text("0::/slurm/job_7/step_0\n")
+        monkeypatch.setattr("closure.resources.CGROUPS", tmp_path)
+        monkeypatch.setattr("closure.resources.OWN_CGROUPS", tmp_path / "cgroup")
+    assert "and there is 0.1 GB" in cli("train", "+experiment=ks_dto").err

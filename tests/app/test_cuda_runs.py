@@ -8,9 +8,10 @@ from test_reference_data import HEATED
 from torch import nn
 
 import closure
-from closure.app.experiment import Experiment
-from closure.app.jobs import run_job
-from closure.app.run_folder import RunFolder
+from closure import checkpoints
+from closure.app.config.schema import Config
+from closure.app.run.experiment import Experiment
+from closure.app.run.job import run_job
 
 pytestmark = [in_empty_folder, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
 ADAM = {"training.optimiser": "adam"}
@@ -65,6 +66,7 @@ class Dropped(nn.Sequential):
 
 def test_a_resumed_run_draws_the_random_numbers_of_an_unbroken_one(tmp_path, monkeypatch):
     unbroken = train_network(Dropped, {"u": WAVES}, ADAM | {"device": "cuda", "checkpoint_seconds": 1e-9})
+    config = Config.of(unbroken.settings, unbroken._resolved.context)
     save = Experiment._save
 
     def save_and_stop(experiment, folder, trainer):
@@ -74,6 +76,6 @@ def test_a_resumed_run_draws_the_random_numbers_of_an_unbroken_one(tmp_path, mon
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Experiment, "_save", save_and_stop)
-        run_job(unbroken.settings, tmp_path / "broken")
-    run_job(unbroken.settings, tmp_path / "broken", reuse=True)
-    torch.testing.assert_close(*(RunFolder(path).load("last") for path in (tmp_path / "broken", unbroken.folder)))
+        run_job(config, tmp_path / "broken")
+    run_job(config, tmp_path / "broken", reuse=True)
+    torch.testing.assert_close(*(checkpoints.load(path / "last.pt") for path in (tmp_path / "broken", unbroken.folder)))

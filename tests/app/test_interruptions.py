@@ -5,6 +5,7 @@ import os
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from app_support import LONG, LONG_UPDATES, assert_same_run, metrics, wait_until
@@ -79,3 +80,39 @@ def test_folder_in_use_is_left_alone(cli, small, tmp_path):
     (tmp_path / "run").mkdir()
     with FileLock(tmp_path / "run/.lock"):
         assert "Another process" in cli("train", *small, "hydra.run.dir=run").err
+
+
+def test_a_job_that_runs_out_of_time_is_saved_requeued_and_resumed(spawn, small, unbroken, tmp_path):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    process = spawn("train", *small, *LONG, "-m", "hydra/launcher=submitit_local", "hydra.sweep.dir=sweep")
+    wait_until((tmp_path / "sweep/0/resume.pt").exists, process)
+    (job,) = (x for x in psutil.Process(process.pid).children(True) if "submitit.core._submit" in x.cmdline())
+    job.send_signal(signal.SIGUSR2)
+    printed = process.communicate(timeout=240)[0]
+    assert process.returncode == 0, printed
+    log = (tmp_path / "sweep/0/run.log").read_text()
+    assert "Interrupted" in log and "Resuming from update" in log
+    assert_same_run(tmp_path / "sweep/0", unbroken[0])
+
+
+def test_a_history_that_a_spreadsheet_has_locked_does_not_end_the_run(cli, small, finished, tmp_path, monkeypatch):
+    replace = Path.replace
+
+    def replace_unless_locked(path, target):
+        if target.name == "history.csv":
+            raise PermissionError(errno.EACCES, "The file is used by another process")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace_unless_locked)
+    outcome = cli("train", *small, "hydra.run.dir=run")
+    assert outcome.code == 0 and "history.csv is in use" in outcome.out
+    assert metrics(tmp_path / "run")["test"] == metrics(finished)["test"]
+
+
+def test_a_full_cache_disk_is_named_with_the_remedy(cli, small, tmp_path, monkeypatch):
+    def write_to_full_disk(path, content):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", write_to_full_disk)
+    outcome = cli("generate", *small, "data.cache_dir=full")
+    assert outcome.code == 2 and all(x in outcome.err for x in ("full", "No space left", "data.cache_dir=DIR"))

@@ -17,21 +17,10 @@ QUICK = [
 
 
 @pytest.fixture
-def train(cli, tmp_path, monkeypatch):
-    """Trains the example from outside its folder, with its modules read afresh."""
+def train(cli):
+    """Trains the example from outside its folder."""
     assert cli("init", "mon été").code == 0
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-
-    def forget():
-        for name in ("my_equation", "my_network"):
-            sys.modules.pop(name, None)
-
-    def run(folder, *overrides):
-        forget()
-        return cli("train", "--config-dir", "mon été/configs", "+experiment=mine", *QUICK, folder, *overrides)
-
-    yield run
-    forget()
+    return lambda *overrides: cli("train", "--config-dir", "mon été/configs", "+experiment=mine", *QUICK, *overrides)
 
 
 def edit(path, old, new):

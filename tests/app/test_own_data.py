@@ -8,9 +8,9 @@ import yaml
 from app_support import metrics
 
 import closure
-from closure.app.settings import known_keys, lookup
-from closure.app.summary import verdict
+from closure.app.config.section import leaves
 from closure.data.filters import FILTERS
+from closure.reporting.run_summary import verdict
 
 QUICK = ["+experiment=own_data", "training.updates=2", "accelerate=true", "figures=false", "device=cpu"]
 EQUATION = ["pde=custom", "pde.linear=[0,-0.5]", "pde.cells=12"]
@@ -34,7 +34,7 @@ def train(cli, tmp_path):
 def test_run_has_a_complete_config_and_forecasts_of_the_held_out_times(train, tmp_path):
     assert train(*EQUATION).code == 0
     config = yaml.safe_load((tmp_path / "run/config.yaml").read_bytes())
-    assert [key for key in known_keys(config) if lookup(config, key) == "auto"] == []
+    assert [key for key, value in leaves(config).items() if value == "auto"] == []
     assert (config["data"]["dt"], config["pde"]["domain_extent"]) == pytest.approx((0.1, 2 * np.pi))
     assert config["scaling"]["input_scale"] == pytest.approx(wave().std(), rel=0.05)
     with h5py.File(tmp_path / "run/forecasts.h5") as file:

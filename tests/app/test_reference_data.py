@@ -68,7 +68,7 @@ def test_chaos_does_not_pass_for_a_lack_of_resolution():
 
 
 def test_an_equation_that_no_grid_resolves_is_refused(monkeypatch):
-    monkeypatch.setattr("closure.app.reference.MOST_CELLS", 128)
+    monkeypatch.setattr("closure.calibration.reference.MOST_CELLS", 128)
     with pytest.raises(closure.SetupError, match=r"does not converge.*data\.fine\.cells"):
         simulate(SHOCKS | {"pde.linear": []})
 
@@ -92,7 +92,7 @@ def test_the_reference_of_an_evaluation_follows_the_equation(cli):
 
 @pytest.mark.parametrize(("extent", "cells"), [(64, 1024), (22, 1024), (256, 4096), (100, 1664)])
 def test_a_shipped_reference_keeps_its_spacing_on_a_longer_domain(extent, cells):
-    assert composed(["+experiment=ks_dto", f"pde.domain_extent={extent}"])["data"]["fine"]["cells"] == cells
+    assert composed(["+experiment=ks_dto", f"pde.domain_extent={extent}"]).data.fine.cells == cells
 
 
 class Heated(closure.Equation):

@@ -7,8 +7,9 @@ import pytest
 import yaml
 from app_support import LONG, assert_same_run, composed, metrics, wait_until
 
-from closure.app.reproduce import figures
-from closure.app.reproduce.tables import MODES, Library, shipped_tables
+from closure.app import CONFIG_DIR
+from closure.app.tables import figures
+from closure.app.tables.definition import MODES, Library
 from closure.reporting import illustrations
 
 TABLE = """
@@ -128,11 +129,11 @@ def test_mistake_in_a_table_file_is_named(old, new, message, cli, command, tmp_p
 
 
 def test_every_reference_of_the_shipped_tables_resolves():
-    library = Library()
-    for table in library.with_included(shipped_tables()):
+    library = Library([CONFIG_DIR / "table"])
+    for table in library.with_included(library.names):
         figures.check(table)
         for reference in table.references():
-            assert all(library.recipe(table, reference, mode).overrides for mode in MODES)
+            assert all(library.full_run(table, reference, mode).overrides for mode in MODES)
 
 
 @pytest.mark.parametrize("mode", ["fast", "thesis"])
@@ -140,9 +141,9 @@ def test_every_reference_of_the_shipped_tables_resolves():
     ("run", "unroll"), [("t5_11/unroll_30", 30), ("t5_11/unroll_120", 120), ("t5_10/direct_c15", 144)]
 )
 def test_the_unroll_under_study_is_not_ramped(run, unroll, mode):
-    library = Library()
-    training = composed([f"protocol={mode}", *library.recipe(library.table("all"), run, mode).overrides])["training"]
-    assert (training["unroll"], training["ramp"]) == (unroll, False)
+    library = Library([CONFIG_DIR / "table"])
+    training = composed([f"protocol={mode}", *library.full_run(library.table("all"), run, mode).overrides]).training
+    assert (training.unroll, training.ramp) == (unroll, False)
 
 
 def test_illustrations_are_drawn(tmp_path):

@@ -10,12 +10,11 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from app_support import assert_same_run, composed, metrics, quoted
+from app_support import assert_same_run, composed, metrics, quoted, resolved
 
 import closure
-from closure.app import build, datasets
-from closure.app.arguments import parse
-from closure.app.summary import override
+from closure.app.build import models
+from closure.app.config.arguments import override, parse
 
 OWN_NETWORK = """
 import torch
@@ -31,7 +30,7 @@ def test_run_folder_holds_everything(finished):
     assert {"best.pt", "last.pt", "resume.pt", "history.csv", "run.log"} <= files
     assert {f"figures/{name}.png" for name in ("forecast", "error_growth", "loss")} <= files
     for name in ("config.yaml", "metrics.json", "scores.json", "provenance.json"):
-        assert yaml.safe_load((finished / name).read_bytes())["format"] == 1
+        assert yaml.safe_load((finished / name).read_bytes())["format"] == 1 + (name == "config.yaml")
     found = metrics(finished)
     assert (found["status"], found["updates"], found["protocol"]) == ("finished", 3, "fast")
     assert set(found["test"]["vpt"]) == {"value", "stderr", "min", "max"}
@@ -58,7 +57,7 @@ def test_diverged_run_is_a_result_in_strict_json(cli, small, tmp_path):
 
 def test_forecast_gives_the_scored_numbers(finished):
     trained = closure.load(finished)
-    snapshots = datasets.load(trained.settings, "test").snapshots
+    snapshots = trained.data().snapshots
     forecast = trained.forecast(snapshots[:, :40].numpy(), 4)
     assert forecast.shape == (3, 4, 1, 18)
     rmse = (forecast - snapshots[:, 40:44]).square().mean().sqrt()
@@ -149,18 +148,18 @@ def test_tensorboard_gets_the_history(cli, small, tmp_path):
 def test_help_loads_neither_torch_nor_hydra():
     code = "import sys; from closure.app.cli import main; main(['train', '--help']); print(*sys.modules)"
     words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert {"ks_dto,", "max_updates:"} <= set(words)
+    assert {"ks_dto,", "training.max_updates:"} <= set(words)
     assert not {"torch", "hydra"} & set(words)
 
 
 def test_cfg_prints_the_composed_config(cli):
     printed = yaml.safe_load(cli("train", "+experiment=ks_dto", "--cfg", "job", "--resolve").out)
-    assert printed == composed(["+experiment=ks_dto"])
+    assert printed == composed(["+experiment=ks_dto"]).plain()
 
 
 @pytest.mark.parametrize(("word", "meaning"), [("no", False), ("off", False), ("yes", True)])
 def test_words_for_switches_mean_what_they_say(word, meaning):
-    assert build.model(composed([f"network.square={word}"])).equation.network.square is meaning
+    assert models.model(resolved([f"network.square={word}"])).equation.network.square is meaning
 
 
 @pytest.mark.parametrize("name", ["best.pt", "history.csv", "metrics.json", "tensorboard"])

@@ -5,22 +5,22 @@ import re
 
 import pytest
 import torch
-from app_support import SMALL_DATA, SMALL_WORK, composed, options
+from app_support import SMALL_DATA, SMALL_WORK, composed, options, resolved
 
 import closure
-from closure.app import CONFIG_DIR, build, checks
-from closure.app.jobs import run_job
-from closure.app.settings import known_keys
+from closure.app import CONFIG_DIR
+from closure.app.build import checks, equations
+from closure.app.cli.help import keys_page
+from closure.app.resolve.pending import provisional
+from closure.app.run.job import run_job
 
 FINE_CELLS = 256
 
 
 def train(overrides, cache, folder):
     settings = composed([*overrides, *SMALL_DATA, *SMALL_WORK, cache, "training.max_updates=2"])
-    if settings["data"]["fine"]["cells"] % FINE_CELLS == 0:
-        settings["data"]["fine"]["cells"] = FINE_CELLS
-    settings["data"]["shifts"] = min(settings["data"]["shifts"], 2)
-    return run_job(settings, folder)
+    smaller = {"data.fine.cells": FINE_CELLS} if settings.data.fine.cells % FINE_CELLS == 0 else {}
+    return run_job(settings.replacing(smaller | {"data.shifts": min(settings.data.shifts, 2)}), folder)
 
 
 def protocols(experiment):
@@ -35,7 +35,7 @@ def protocols(experiment):
 )
 def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache, tmp_path):
     overrides = [f"+experiment={experiment}", f"protocol={protocol}"]
-    checks.checked_model(composed([*overrides, cache]), will_train=True)
+    checks.checked_model(resolved([*overrides, cache]))
     result = train(overrides, cache, tmp_path)
     assert (result["status"], result["updates"], result["protocol"]) == ("finished", 2, protocol)
     assert {"training", "evaluation"} <= set(result["route"]) and set(result["route"].values()) == {"kernels"}
@@ -45,14 +45,14 @@ def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache
     "choice", [f"{group}={name}" for group in ("model", "gradient", "training", "network") for name in options(group)]
 )
 def test_group_option_trains(choice, cache, tmp_path):
-    needs = {"gradient=backsolve_adjoint": ["solver=dopri5"], "network=gru": ["model=recurrent"]}.get(choice, [])
+    needs = ["solver=dopri5"] * ("backsolve" in choice) + ["model=recurrent"] * ("gru" in choice)
     result = train(["+experiment=l96_memoryless", choice, *needs], cache, tmp_path)
     assert (result["status"], result["updates"], result["skipped_updates"]) == ("finished", 2, 0)
 
 
 @pytest.mark.parametrize("name", sorted(set(options("solver")) - {"auto"}))
 def test_solver_option_solves_a_decay(name):
-    solver, grid = build.solver(composed([f"solver={name}"])["solver"]), closure.Grid(4, 1.0)
+    solver, grid = equations.solver(provisional(composed([f"solver={name}"]))), closure.Grid(4, 1.0)
     u = torch.ones(1, 1, 4, dtype=torch.float64)
     end = solver.bind(closure.CustomEquation(grid, [-0.5], reaction=[0, -0.5]), 0.01)(u.new_zeros(1, 1, 1), u)
     torch.testing.assert_close(end, math.exp(-0.01) * u, rtol=1e-4, atol=0)
@@ -65,9 +65,8 @@ def test_the_small_burgers_closure_reaches_the_published_error(cache, tmp_path):
     assert result["test"]["rmse"]["value"] < 0.026 and result["route"]["training"] == "kernels"
 
 
-def test_every_setting_is_documented():
-    page = CONFIG_DIR.parent / "docs" / "configuration.md"
+def test_the_page_of_keys_is_that_of_the_schema():
+    page = CONFIG_DIR.parent / "docs" / "keys.md"
     if not page.exists():
         pytest.skip("the docs are not installed")
-    words = set(page.read_text("utf-8").replace(".", "`").split("`"))
-    assert [key for key in known_keys() if key.rpartition(".")[2] not in words] == []
+    assert page.read_text("utf-8") == keys_page(), "Run: python scripts/write_keys_page.py"

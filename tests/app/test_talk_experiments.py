@@ -5,11 +5,11 @@ import json
 
 import pytest
 import torch
-from app_support import SMALL_DATA, SMALL_WORK, composed, metrics
+from app_support import SMALL_DATA, SMALL_WORK, composed, metrics, resolved
 
 import closure
-from closure.app import datasets
-from closure.app.jobs import run_job
+from closure.app.build import datasets
+from closure.app.run.job import run_job
 from closure.data import read_trajectories
 
 SMALL = [*SMALL_DATA, *SMALL_WORK, "training.max_updates=2", "data.spin_up=0", "data.fine.cells=120", "dtype=float64"]
@@ -37,7 +37,7 @@ figures:
 
 @pytest.mark.parametrize("method", ["singular_vector", "energy_fit"])
 def test_compression_is_fitted_on_training_runs_and_stored_with_every_split(method, cache):
-    settings = composed(["+experiment=kdv_energy", *SMALL, cache, f"pde.subgrid={method}"])
+    settings = resolved(["+experiment=kdv_energy", *SMALL, cache, f"pde.subgrid={method}"])
     test = datasets.stored(settings, "test")
     simulation = datasets.simulation(settings)
     fine = closure.Simulation(simulation.model, simulation.initial_condition, lambda u: u)

@@ -9,7 +9,7 @@ from own_problems import WAVES, T, X, in_empty_folder, ratio, rmse, simulate, tr
 from torch import nn
 
 import closure
-from closure.app.summary import verdict
+from closure.reporting.run_summary import verdict
 
 pytestmark = in_empty_folder
 SLOWER = {"pde": "custom", "pde.cells": 16, "data.max_residual": None}

@@ -1,7 +1,6 @@
 # @package _global_
 # The thesis's 96 fine runs, filtered at 32 offsets and mirrored: a wide network overfits them as they are.
 data: {shifts: 32}
-network: {hidden: [24, 24, 24], square: true, difference: true}
 scaling: {input_scale: 1.5, output_scale: 40.0, last_layer_gain: 0.1}
 training:
   updates: 40000

@@ -1,6 +1,5 @@
 # @package _global_
 dtype: float64
-pde: {scheme: spectral_damped}
 # At the usual step the data's own error would end these forecasts, and the usual length would censor them.
 data:
   solver: {step: 0.015625}

@@ -1,12 +1,10 @@
 # @package _global_
-pde: {scheme: spectral_damped}
 # The data of ks_best.
 data:
   solver: {step: 0.015625}
   validation: {snapshots: 481}
   test: {snapshots: 529}
 evaluation: {steps: 432}
-network: {hidden: [8, 8, 8, 4]}
 scaling: {input_scale: 1.5, output_scale: 0.1, last_layer_gain: 0.1}
 training:
   updates: 70000

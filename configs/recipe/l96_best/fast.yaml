@@ -1,8 +1,6 @@
 # @package _global_
 # The gains here are a few standard errors of the usual test set, so this one goes on to four times its size.
 data: {validation: {trajectories: 100}, test: {trajectories: 400}}
-model: {memory: 2, latent: 24, warmup: 20}
-network: {hidden: [32]}
 scaling: {input_shift: 2.5, input_scale: 3.5, last_layer_gain: 0.1}
 training:
   updates: 16000

@@ -1,0 +1,84 @@
+from .acceleration import Accelerator
+from .app.cli.api import inspect, train
+from .app.run.trained import TrainedModel, load
+from .data import RandomInflow, RandomSeries, RandomWaves, Simulation, Trajectories, WhiteNoise, block_average
+from .data.filters import gaussian, spectral_cutoff, subsample
+from .data.subgrid import compress, energy_split, fit_compression, reconstruct
+from .equations import Burgers, ClosedEquation, Equation, KuramotoSivashinsky, Lorenz96, TwoScaleLorenz96
+from .equations.custom import CustomEquation, NoEquation
+from .equations.inflow import InflowOutflow
+from .equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
+from .equations.subgrid import WithSubgrid
+from .errors import SetupError
+from .evaluation import Evaluation
+from .gradients import BacksolveAdjoint, ForwardSensitivity, interpolating_adjoint, quadrature_adjoint
+from .grid import Grid
+from .linear import Linear, Stencil
+from .models import ContinuousModel, DiscreteModel, Model
+from .networks import ConvGRU, ConvNet, EnergyConservingClosure, Polynomial, QuadraticFlux, Smagorinsky
+from .solvers import ETDRK, AdaptiveSolver, FixedSolver, KenCarp47, Rodas4P, RungeKutta, TorchdiffeqSolver
+from .training import Stage, Trainer
+from .units import Units
+
+__version__: str
+__all__ = [
+    "ETDRK",
+    "Accelerator",
+    "AdaptiveSolver",
+    "BacksolveAdjoint",
+    "Burgers",
+    "ClosedEquation",
+    "ContinuousModel",
+    "ConvGRU",
+    "ConvNet",
+    "CustomEquation",
+    "DiscreteModel",
+    "EnergyConservingClosure",
+    "Equation",
+    "Evaluation",
+    "FixedSolver",
+    "ForwardSensitivity",
+    "Grid",
+    "InflowOutflow",
+    "KenCarp47",
+    "KortewegDeVries",
+    "KuramotoSivashinsky",
+    "Linear",
+    "Lorenz96",
+    "Model",
+    "NoEquation",
+    "Polynomial",
+    "QuadraticFlux",
+    "RandomInflow",
+    "RandomSeries",
+    "RandomWaves",
+    "Rodas4P",
+    "RungeKutta",
+    "SetupError",
+    "Simulation",
+    "SkewSymmetricBurgers",
+    "Smagorinsky",
+    "Stage",
+    "Stencil",
+    "TorchdiffeqSolver",
+    "TrainedModel",
+    "Trainer",
+    "Trajectories",
+    "TwoScaleLorenz96",
+    "Units",
+    "WhiteNoise",
+    "WithSubgrid",
+    "block_average",
+    "compress",
+    "energy_split",
+    "fit_compression",
+    "gaussian",
+    "inspect",
+    "interpolating_adjoint",
+    "load",
+    "quadrature_adjoint",
+    "reconstruct",
+    "spectral_cutoff",
+    "subsample",
+    "train",
+]

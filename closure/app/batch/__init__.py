@@ -1,0 +1,1 @@
+"""Many runs: the scheduler under sweeps and tables, and sweeps themselves."""

@@ -1,0 +1,91 @@
+"""A sweep: one job for each combination of the values that the arguments list."""
+
+import itertools
+from pathlib import Path
+
+from hydra.core.override_parser.types import Glob
+
+from closure.app.batch.scheduler import JOB_FILE, Job, run_all
+from closure.app.batch.sweep_summary import SUMMARY_FILES, SWEEP_FILE, job_files, summarise
+from closure.app.config.arguments import INCIDENTAL_KEYS, Argument, parse
+from closure.app.config.choices import require_effect
+from closure.app.config.composition import Composer
+from closure.app.config.request import requested
+from closure.app.config.schema import AUTO
+from closure.errors import SetupError
+from closure.files import digest, is_stamped, plain_name, write_stamped
+from closure.resources import require_writable
+
+
+def combinations(composer: Composer, arguments: list[Argument]) -> list[list[Argument]]:
+    """In Hydra's order, in which a later argument takes the place of an earlier one with its key."""
+    choices = []
+    for argument in {x.text.partition("=")[0]: x for x in arguments}.values():
+        values = (
+            argument.value.filter(composer.options(argument.key))
+            if isinstance(argument.value, Glob)
+            else argument.value
+        )
+        if argument.swept and not (isinstance(values, list) and values):
+            raise SetupError(f"{argument.text} lists no values. Give them with commas, or as range(FIRST,STOP).")
+        choices.append(
+            parse(f"{argument.text.partition('=')[0]}={x}" for x in values) if argument.swept else [argument]
+        )
+    return [list(combination) for combination in itertools.product(*choices)]
+
+
+def _default_name(arguments: list[Argument]) -> str:
+    """The same whenever the command is repeated, also with another launcher or device."""
+    defining = [
+        x.text
+        for x in arguments
+        if x.swept or x.key.startswith("hydra.sweeper") or not (x.key.startswith("hydra") or x.key in INCIDENTAL_KEYS)
+    ]
+    named = {argument.key: argument.value for argument in arguments if not argument.swept}
+    return f"{plain_name(named.get('name') or named.get('experiment') or 'sweeps')}/sweep_{digest(defining)}"
+
+
+def sweep(composer: Composer, arguments: list[Argument]) -> bool:
+    """Returns whether every job ended."""
+    if any(argument.key == "resume" for argument in arguments):
+        raise SetupError("resume= takes one folder. To continue a sweep, repeat its command.")
+    name, whole = _default_name(arguments), requested(composer, combinations(composer, arguments)[0]).whole
+    folder = Path(f"outputs/{name}" if whole.hydra.sweep.dir == AUTO else whole.hydra.sweep.dir).expanduser()
+    arguments = [*parse(f"{key}={x}" for key, x in (whole.hydra.sweeper.get("params") or {}).items()), *arguments]
+    jobs = []
+    for number, chosen in enumerate(combinations(composer, arguments)):
+        config, own = requested(composer, [*chosen, *parse([f"hydra.job.num={number}"])])
+        overrides = {x.key: x.text.partition("=")[2] for x in chosen if not x.key.startswith("hydra")}
+        label = " ".join(
+            [f"job {number}", *(x.text for x in chosen if any(y.swept and y.key == x.key for y in arguments))]
+        )
+        jobs.append(
+            Job(label, config, folder / str(own.hydra.sweep.subdir), record={"number": number, "overrides": overrides})
+        )
+    require_effect(arguments, [job.config for job in jobs])
+    if len({job.path for job in jobs}) < len(jobs):
+        raise SetupError(
+            "hydra.sweep.subdir gives two jobs the same folder. Leave it out, or name every swept key in it."
+        )
+    _begin(folder, name, jobs)
+    run_all([job for job in jobs if not job.look()], whole, folder)
+    return summarise(folder)
+
+
+def _begin(folder: Path, name: str, jobs: list[Job]) -> None:
+    """A folder that held other jobs keeps their runs, but those no longer count as jobs of this sweep."""
+    require_writable(folder, "hydra.sweep.dir")
+    taken = [
+        folder / x
+        for x in (*SUMMARY_FILES, SWEEP_FILE)
+        if (folder / x).exists() and not is_stamped(folder / SWEEP_FILE)
+    ]
+    taken += [path for job in jobs if (path := job.path / JOB_FILE).exists() and not is_stamped(path)]
+    if taken:
+        raise SetupError(f"A sweep would overwrite {', '.join(map(str, taken))}. Choose another folder.")
+    for path in job_files(folder):
+        path.unlink()
+    folder.mkdir(parents=True, exist_ok=True)
+    write_stamped(folder / SWEEP_FILE, {"name": name})
+    for job in jobs:
+        job.write_record()

@@ -1,0 +1,171 @@
+"""The training, validation and test data: from the cache, or generated or read into it."""
+
+import inspect
+import math
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from closure.acceleration import Accelerator
+from closure.app.build import equations, files
+from closure.app.build.targets import instantiate, target
+from closure.app.config.schema import SPLITS, Resolved
+from closure.app.config.section import Plain
+from closure.data import Simulation, Trajectories, cached
+from closure.data.cache import cache_path, read_if_intact
+from closure.data.filters import FILTERS, Filter, gaussian
+from closure.data.initial_conditions import InitialCondition
+from closure.data.observation import Observation
+from closure.data.subgrid import block_size, fit_compression
+from closure.errors import SetupError, require_choice
+from closure.files import plain_name
+from closure.models import ContinuousModel
+from closure.reporting.progress import progress_bar
+
+GENERATION_KEYS = {"solver", "initial_condition", "dtype", "dt", "spin_up", "seed"}
+COMPRESSION_TRAJECTORIES = 16  # the first so many training runs fix the few dozen numbers of the compression
+
+
+def length(settings: Resolved, split: str) -> int:
+    """The number of snapshots that a trajectory of this split has for the model."""
+    return math.ceil(getattr(settings.data, split).snapshots / settings.data.stride)
+
+
+def seed(settings: Resolved, split: str) -> tuple[int, int]:
+    return settings.data.seed, SPLITS.index(split)
+
+
+def shifts(settings: Resolved) -> tuple[int, ...]:
+    """Evenly spaced offsets within a coarse cell, in fine cells."""
+    count = settings.data.shifts
+    ratio = equations.grid(settings, fine=True).shape[-1] // equations.grid(settings).shape[-1]
+    if count > 1 and (count > ratio or settings.pde.boundary == "inflow"):
+        raise SetupError(
+            f"data.shifts={count} needs a periodic domain and as many fine cells in each coarse one; there are {ratio}."
+        )
+    return tuple(index * ratio // count for index in range(count))
+
+
+def initial_condition(settings: Resolved) -> InitialCondition:
+    """The section names a function of (equation, generator), or a class whose instances are such functions."""
+    named = settings, settings.data.initial_condition, "data.initial_condition"
+    if "generator" in inspect.signature(target(*named)).parameters:
+        return lambda equation, generator: instantiate(*named, equation=equation, generator=generator)
+    return instantiate(*named)
+
+
+def coarsening(settings: Resolved) -> Filter:
+    name, width = settings.data.filter, settings.data.filter_width
+    require_choice("data.filter", name, *FILTERS)
+    if name != "block_average" and (settings.pde.subgrid or settings.pde.boundary == "inflow"):
+        raise SetupError("pde.subgrid and pde.boundary=inflow need data.filter=block_average.")
+    if name != "gaussian" and width != 1:
+        raise SetupError("data.filter_width belongs to data.filter=gaussian. The other filters are one cell wide.")
+    return partial(gaussian, width=width) if name == "gaussian" else FILTERS[name]
+
+
+def observation(settings: Resolved, compression: Tensor | None = None) -> Observation:
+    coarse, inflow = equations.physics(settings), settings.pde.boundary == "inflow"
+    return Observation(coarse.channels, coarse.grid.shape, compression, inflow, coarsening(settings))
+
+
+def simulation(settings: Resolved, compression: Tensor | None = None) -> Simulation:
+    """Without its `compression`, s is observed as 0."""
+    data, fine, coarse = settings.data, equations.equation(settings, fine=True), equations.grid(settings)
+    if fine.grid.domain_extent != coarse.domain_extent or data.fine.boundary != settings.pde.boundary:
+        key = "boundary" if fine.grid.domain_extent == coarse.domain_extent else "domain_extent"
+        found = f"data.fine.{key} is {getattr(data.fine, key)} and pde.{key} is {getattr(settings.pde, key)}"
+        raise SetupError(f"The data and the model need one domain, but {found}. Give them one value.")
+    try:
+        model = ContinuousModel(fine, equations.solver(settings, fine=True), data.dt)
+    except SetupError as error:
+        raise SetupError(f"For the fine simulation (data.solver): {error}") from None
+    if settings.pde.subgrid and compression is None:
+        compression = torch.zeros(block_size(fine.grid.shape[-1], coarse.shape[-1]))
+    observe = observation(settings, compression)
+    return Simulation(model, initial_condition(settings), observe, data.spin_up, getattr(torch, data.dtype))
+
+
+def _compression_runs(settings: Resolved) -> Plain:
+    train = settings.data.train
+    return {"trajectories": min(train.trajectories, COMPRESSION_TRAJECTORIES), "snapshots": train.snapshots}
+
+
+def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
+    """A label, and all that decides the split's contents."""
+    data, coarse = settings.data, equations.physics(settings)
+    key = data.plain(include={*(files.IMPORT_KEYS if data.path else GENERATION_KEYS), "digest"})
+    key |= getattr(data, split).plain() | {"split": split}
+    key |= {"coarse_cells": coarse.grid.shape, "coarse_channels": coarse.channels}
+    if data.filter != "block_average":
+        key["filter"] = [data.filter, data.filter_width]
+    if settings.pde.subgrid:
+        key["compression"] = {"method": settings.pde.subgrid} | _compression_runs(settings)
+    if split == "train" and data.shifts > 1:
+        key["shifts"] = data.shifts
+    if data.path:
+        return f"file-{split}", key | {"shares": data.split}
+    label = plain_name(str(data.fine.target).rpartition(".")[2].lower())
+    return f"{label}-{split}", key | {"fine": data.fine.plain(exclude_defaults=True)}
+
+
+def path(settings: Resolved, split: str) -> Path:
+    """In the cache of a stored run if that has the file, and otherwise in this command's."""
+    folders = settings.context.earlier_cache, Path(settings.data.cache_dir).expanduser()
+    paths = [cache_path(folder, *_cache_entry(settings, split)) for folder in folders if folder]
+    return next(filter(Path.is_file, paths), paths[-1])
+
+
+def generator(settings: Resolved) -> Accelerator:
+    """Data is always worth accelerating, so that under `auto` its rounding does not depend on its size."""
+    return Accelerator(bool(settings.accelerate))
+
+
+def stored(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
+    def make() -> Trajectories:
+        views = shifts(settings) if split == "train" else (0,)
+        if settings.data.path:
+            return files.read(settings, split, coarsening(settings), views)
+        # Always on the CPU: the data is then the same whoever generates it first.
+        with (accelerator or generator(settings)).active(label="data"):
+            return _from_release_0_1(settings, split) or _generate(settings, split, views)
+
+    found = read_if_intact(path(settings, split))
+    return found or cached(Path(settings.data.cache_dir).expanduser(), *_cache_entry(settings, split), make)
+
+
+def load(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
+    return stored(settings, split, accelerator).head(every=settings.data.stride)
+
+
+def _generate(settings: Resolved, split: str, views: tuple[int, ...]) -> Trajectories:
+    """Test data gets no derivative labels."""
+    compression = None
+    if settings.pde.subgrid and split != "train":
+        compression = stored(settings, "train").compression
+    elif settings.pde.subgrid:
+        fine = replace(simulation(settings), observe=lambda u: u[:, :1])
+        fields = fine.run(seed(settings, "train"), **_compression_runs(settings), derivatives=False).snapshots
+        compression = fit_compression(fields, equations.grid(settings).shape[-1], settings.pde.subgrid)
+    with progress_bar(f"Generating {split} data") as report:
+        options = getattr(settings.data, split).plain() | {"derivatives": split != "test", "on_progress": report}
+        data = replace(simulation(settings, compression), shifts=views).run(seed(settings, split), **options)
+    return replace(data, compression=compression)
+
+
+def _from_release_0_1(settings: Resolved, split: str) -> Trajectories | None:
+    """It named the data of a shipped equation by its settings alone. Such a file is taken if it begins as ours does."""
+    label, key = _cache_entry(settings, split)
+    del key["digest"]
+    folders = filter(None, [Path(settings.data.cache_dir).expanduser(), settings.context.earlier_cache])
+    if not (data := next(filter(None, (read_if_intact(cache_path(x, label, key)) for x in folders)), None)):
+        return None
+    ours = simulation(settings, data.compression).run(seed(settings, split), 1, min(2, data.length), False).snapshots
+    return (
+        data
+        if (data.snapshots[:1, :2] - ours).norm() <= 1e3 * torch.finfo(ours.dtype).eps ** 0.9 * ours.norm()
+        else None
+    )

@@ -1,0 +1,50 @@
+"""The coarse equation or, with `fine`, that of the fine simulation, and their solvers."""
+
+from closure.app.build.targets import call, instantiate, section
+from closure.app.config.schema import Resolved
+from closure.equations import Equation, InflowOutflow, WithSubgrid
+from closure.errors import SetupError
+from closure.grid import Grid
+from closure.modules import seeded
+from closure.solvers import Solver
+from closure.solvers.by_name import solver_by_name
+
+MOST_STEPS = 200_000  # from one snapshot to the next
+
+
+def grid(settings: Resolved, fine: bool = False) -> Grid:
+    name, spec = ("data.fine", settings.data.fine) if fine else ("pde", settings.pde)
+    return call(name, Grid, spec.plain(include={"cells", "domain_extent", "origin"}))
+
+
+def physics(settings: Resolved, fine: bool = False) -> Equation:
+    """The class that the section names: periodic, and with no subgrid variable."""
+    name, spec = ("data.fine", settings.data.fine) if fine else ("pde", settings.pde)
+    # A file's fine grid has the coarse equation.
+    named = spec if spec.target else settings.pde
+    with seeded(0):  # the fine and the coarse equation then draw the same forcing, each time that they are built
+        result = instantiate(settings, named, name, grid=grid(settings, fine))
+    if not isinstance(result, Equation):
+        raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {named.target}.")
+    if spec.boundary == "inflow" and result.channels > 1:
+        raise SetupError(f"Inflow needs an equation of one field. Use {name}.boundary=periodic.")
+    return result
+
+
+def interior(settings: Resolved) -> Equation:
+    return WithSubgrid(physics(settings)) if settings.pde.subgrid else physics(settings)
+
+
+def equation(settings: Resolved, fine: bool = False) -> Equation:
+    inner, spec = (physics(settings, fine), settings.data.fine) if fine else (interior(settings), settings.pde)
+    return InflowOutflow(inner) if spec.boundary == "inflow" else inner
+
+
+def solver(settings: Resolved, fine: bool = False) -> Solver:
+    name, spec = ("data.solver", settings.data.solver) if fine else ("solver", settings.solver)
+    if spec.step and (steps := (settings.data.dt if fine else settings.interval) / spec.step) > MOST_STEPS:
+        raise SetupError(
+            f"{name}.step={spec.step:g} takes {steps:,.0f} steps for one snapshot. Lengthen it, or use auto."
+        )
+    with section(name, spec.plain()):
+        return solver_by_name(**spec.plain())

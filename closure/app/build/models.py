@@ -1,0 +1,129 @@
+"""The model, and how it is trained and scored."""
+
+from dataclasses import fields
+
+import numpy as np
+import torch
+from torch import nn
+
+from closure.app.build import equations
+from closure.app.build.targets import call, instantiate, section
+from closure.app.config.schema import Resolved
+from closure.equations import ClosedEquation, InflowOutflow
+from closure.equations.standardised import Standardised
+from closure.errors import SetupError, require_choice
+from closure.evaluation import Evaluation
+from closure.gradients import GRADIENTS
+from closure.models import ContinuousModel, DiscreteModel, Model
+from closure.modules import count_numbers, in_precision, initialise_lazy_layers, seeded, trainable
+from closure.solvers import Solver
+from closure.solvers.standardised import InUnits
+from closure.training import Stage
+from closure.units import Units
+
+
+def dtype(settings: Resolved) -> torch.dtype:
+    return getattr(torch, settings.dtype)
+
+
+def units(settings: Resolved) -> Units | None:
+    if settings.units.scale is None:
+        return None
+    result = call("units", Units, settings.units.plain(exclude={"network"}))
+    result.require_fields(equations.equation(settings).channels)
+    return result
+
+
+def _network_units(settings: Resolved, count: int) -> Units | None:
+    measured = units(settings) if settings.units.network else None
+    return measured.first(count) if measured else None
+
+
+def _with_tolerances_in(measured: Units | None, solver: Solver, settings: Resolved) -> Solver:
+    return InUnits(solver, measured) if measured and settings.solver.has_tolerances else solver
+
+
+def baseline(settings: Resolved, measured: Units | None = None) -> ContinuousModel:
+    """The same coarse equation and solver with no network. `measured` stands in for units that are still unknown."""
+    solver = _with_tolerances_in(measured or units(settings), equations.solver(settings), settings)
+    return ContinuousModel(equations.equation(settings), solver, settings.interval)
+
+
+def model(settings: Resolved) -> Model:
+    """In the run's dtype on the CPU, with the initial weights of its seed."""
+    require_choice("gradient.method", settings.gradient.method, *GRADIENTS)
+    with section("model", settings.model.plain()):
+        result = _continuous(settings) if settings.model.kind == "continuous" else _discrete(settings)
+    return in_precision(result, dtype(settings)).eval()
+
+
+def _continuous(settings: Resolved) -> Model:
+    spec, base = settings.model, equations.interior(settings)
+    if spec.defects or spec.latent:
+        raise SetupError("defects and model.latent belong to discrete models. Use model=defects or recurrent.")
+    scales = _network_units(settings, base.channels)
+    closed = ClosedEquation(base, network(settings), spec.physics, spec.memory, spec.decay, scales)
+    bounded = InflowOutflow(closed) if settings.pde.boundary == "inflow" else closed
+    solver = GRADIENTS[settings.gradient.method](equations.solver(settings))
+    solver = _with_tolerances_in(units(settings), solver, settings)
+    return ContinuousModel(bounded, solver, settings.interval, spec.warmup if spec.memory else 1)
+
+
+def _discrete(settings: Resolved) -> Model:
+    spec, count, direct = settings.model, equations.interior(settings).channels, settings.model.kind == "direct"
+    if settings.gradient.method != "backprop":
+        raise SetupError(
+            f"gradient={settings.gradient.method} differentiates an ODE, and a {spec.kind} model's network is not "
+            "part of one. Use gradient=backprop, or model=closure."
+        )
+    if settings.pde.boundary == "inflow":
+        raise SetupError("Inflow needs a continuous model: model=closure, model=neural_ode or model=anode.")
+    predictor = baseline(settings) if spec.physics and not direct else None
+    history = spec.memory, direct, spec.defects, spec.latent, spec.warmup if spec.latent else 1
+    scales = _network_units(settings, count)
+    return DiscreteModel(network(settings), settings.interval, count, predictor, *history, scales)
+
+
+def network_channels(settings: Resolved) -> tuple[int, int]:
+    spec, count = settings.model, equations.interior(settings).channels
+    with section("model", spec.plain()):
+        inputs, outputs = DiscreteModel.network_channels(count, spec.memory, spec.defects, spec.latent)
+    return (count + spec.memory,) * 2 if spec.kind == "continuous" else (inputs, outputs)
+
+
+def network(settings: Resolved, place: str = "cpu") -> nn.Module:
+    known, (inputs, outputs) = equations.physics(settings), network_channels(settings)
+    if scales := _network_units(settings, known.channels):
+        known = Standardised(known, scales)
+    sizes = {"inputs": inputs, "outputs": outputs, "latent": settings.model.latent}
+    with seeded(settings.seed), torch.device(place):
+        result = instantiate(settings, settings.network, "network", grid=known.grid, equation=known, **sizes)
+        if not isinstance(result, nn.Module):
+            raise SetupError(f"network._target_ must give a torch.nn.Module, not a {type(result).__name__}.")
+        example = torch.zeros(2, inputs, *known.grid.shape, dtype=dtype(settings))
+        initialise_lazy_layers(result, lambda: in_precision(result, example.dtype)(example))
+    return result
+
+
+def parameter_count(settings: Resolved) -> int:
+    """Those of a built-in network are counted without allocating them."""
+    return count_numbers(trainable(network(settings, "cpu" if settings.network.is_own else "meta")))
+
+
+def fresh_weights(settings: Resolved, number: int) -> dict[str, torch.Tensor]:
+    """Other initial weights, which no run of a nearby seed shares."""
+    seed = int(np.random.SeedSequence([settings.seed, number]).generate_state(1)[0])
+    return model(settings.replacing({"seed": seed})).state_dict()
+
+
+def evaluation(settings: Resolved) -> Evaluation:
+    options, names = settings.evaluation.plain(include={x.name for x in fields(Evaluation)}), settings.data.variable
+    names = names if isinstance(names, tuple) and len(names) == equations.physics(settings).channels else ()
+    return call("evaluation", Evaluation, options, units=units(settings), names=names)
+
+
+def stages(settings: Resolved) -> list[Stage]:
+    """One stage for each entry of training.stages, which changes the other training settings."""
+    given = settings.gradient.plain() | settings.training.plain() | {"units": units(settings)}
+    common = {field.name: given[field.name] for field in fields(Stage)}
+    return [call("training", Stage, common | own) for own in (settings.training.stages or {"only": {}}).values()]

@@ -1,0 +1,53 @@
+"""The errors that a user can cause and mend, in words. Any other is a fault of ours, and keeps its traceback."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from yaml import YAMLError
+
+from closure.app.config.schema import Config
+from closure.app.config.section import described, suggestion
+from closure.errors import SetupError
+
+
+@contextmanager
+def explaining(ending: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (SetupError, HydraException, OmegaConfBaseException, YAMLError, OSError, MemoryError) as error:
+        raise SetupError(_explain(error) + ending) from None
+
+
+def _explain(error: BaseException) -> str:
+    text = str(error).strip()
+    if isinstance(error, OverrideParseException):
+        key = error.override.partition("=")[0]
+        return (
+            f"Cannot read the argument {error.override!r}. Arguments are key=value, and a value with spaces, "
+            f"commas, brackets, accents or = needs two layers of quotes: '{key}=\"the value\"'"
+        )
+    if isinstance(error, MissingMandatoryValue):
+        return f"The setting {error.full_key} has no value. Give one with {error.full_key}=VALUE."
+    if isinstance(error, OmegaConfBaseException):
+        return f"{error.full_key}: {text.splitlines()[0]}"
+    if isinstance(error, MissingConfigException):
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        if name.startswith("submitit_"):
+            return "This launcher needs submitit: pip install hydra-submitit-launcher"
+        if group.startswith("recipe/") and name == "thesis":
+            return "The thesis has no recipe for this experiment or equation. Leave out protocol=thesis."
+        if error.options:
+            hint = suggestion(name, error.options) or " A config of your own needs --config-dir DIR."
+            return f"There is no {group} called {name}.{hint} Choose from: {', '.join(error.options)}."
+    if match := re.match(r"Could not override '([^']+)'", text):
+        if match[1] == "experiment":
+            return "Choose an experiment with a plus sign: +experiment=NAME."
+        hint = suggestion(match[1], described(Config)) or " --help lists the settings."
+        return f"There is no setting {match[1]} in this config.{hint}"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
+    cause = f" {str(error.__cause__).splitlines()[0]}" if isinstance(error, HydraException) and error.__cause__ else ""
+    return (text or "Out of memory.") + cause

@@ -1,0 +1,263 @@
+"""Every setting, with its type, bounds, default and meaning. The checks, --help and docs/keys.md come from here."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import Field, PrivateAttr
+
+from closure.app.config.section import Plain, Section, changed, key
+from closure.user_code import UserCode
+
+if TYPE_CHECKING:
+    from typing import Never
+else:
+    Never = type("Never", (), {})  # pydantic needs a class, and this one has no instances
+
+AUTO = "auto"
+SPLITS = ("train", "validation", "test")
+Auto = TypeVar("Auto")  # "auto" in a Config, and nothing in a Resolved
+Count = Annotated[int, Field(strict=True, ge=1)]
+Whole = Annotated[int, Field(strict=True, ge=0)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Precision = Literal["float32", "float64"]
+Names = str | tuple[str, ...]
+
+
+class Call(Section, extra="allow"):
+    target: str | None = Field(None, alias="_target_", description="The class. Any other key is an argument of it.")
+
+    @property
+    def arguments(self) -> Plain:
+        return dict(self.model_extra or {})
+
+    @property
+    def is_own(self) -> bool:
+        return not (self.target or "closure.").startswith("closure.")
+
+
+class Pde(Call, Generic[Auto]):
+    cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis.")
+    domain_extent: Positive | tuple[Positive, ...] | Auto = key(AUTO, "The length of the domain.")
+    origin: Number | tuple[Number, ...] = key(0.0, "Where the first cell begins. It is filled in.")
+    boundary: Literal["periodic", "inflow"] = key("periodic", "What happens at the ends.")
+    subgrid: Literal["singular_vector", "energy_fit"] | None = key(None, "Adds a variable for the unresolved energy.")
+
+
+class Scaling(Section, Generic[Auto]):
+    input_shift: Number | Auto = key(0.0, "Is taken from the network's input.")
+    input_scale: Positive | Auto = key(1.0, "Then divides that input.")
+    output_scale: Number | Auto = key(1.0, "Multiplies the network's output.")
+    rate_scale: Positive | Auto = key(1.0, "Divides the coarse right-hand side, where the network reads that.")
+    last_layer_gain: Number = key(1.0, "Multiplies the last layer's initial weights.")
+
+
+class FieldUnits(Section, Generic[Auto]):
+    shift: tuple[Number, ...] | Auto | None = key(None, "The mean of each field.")
+    scale: tuple[Positive, ...] | Auto | None = key(None, "Its standard deviation. With null there are no units.")
+    term: tuple[Positive, ...] | Auto | None = key(None, "The size of what the coarse equation misses in it.")
+    network: bool | Auto = key(False, "Whether the network reads and gives standard units.")
+
+
+class TimeStepper(Section, Generic[Auto]):
+    method: str | None = key(..., "The name of the scheme, which the solver group sets.")
+    step: Positive | Auto | None = key(None, "The longest step. With null it is the snapshot interval.")
+    adaptive: bool = key(False, "Controls the error of each step.")
+    rtol: NonNegative = key(1e-3, "The relative tolerance of that control.")
+    atol: NonNegative = key(1e-6, "The absolute tolerance.")
+    max_steps: Count = key(1000, "Attempts per snapshot, after which an adaptive solve has diverged.")
+
+    @property
+    def has_tolerances(self) -> bool:
+        return self.adaptive or str(self.method).startswith(("dopri", "bosh", "fehlberg", "adaptive_", "kencarp47_"))
+
+
+class Split(Section, Generic[Auto]):
+    trajectories: Count | Auto = key(..., "The number of trajectories.")
+    snapshots: Count | Auto = key(..., "The stored snapshots of each.")
+
+
+class Data(Section, Generic[Auto]):
+    cache_dir: str = key("data", "The folder of the data cache.")
+    seed: Whole = key(0, "Seeds the initial states.")
+    fine: Pde[Auto] = key(..., "The equation of the fine simulation.")
+    tolerance: Positive | None = key(0.005, "The error in space up to which data.fine.cells=auto refines.")
+    initial_condition: Call = key(..., "The random start of the fine simulation.")
+    solver: TimeStepper[Auto] = key(..., "The solver of the fine simulation.")
+    dtype: Precision | Auto = key("float64", "The precision of the fine simulation and of the stored data.")
+    dt: Positive | Auto = key(..., "The time between stored snapshots.")
+    spin_up: Whole = key(0, "Snapshots that are dropped from the start.")
+    shifts: Count | Auto = key(1, "Training trajectories from each fine one, at offsets within a coarse cell.")
+    filter: str = key("block_average", "From the fine grid to the coarse. Or gaussian, spectral_cutoff, subsample.")
+    filter_width: Positive = key(1.0, "The width of the Gaussian filter, in coarse cells.")
+    locate: bool = key(True, "Puts the coarse grid where the filter gives its values. With false it begins at 0.")
+    stride: Count = key(1, "The model sees every so-manyth snapshot.")
+    train: Split[Auto] = key(..., "The data that the weights are fitted to.")
+    validation: Split[Auto] = key(..., "The data that chooses the best weights.")
+    test: Split[Auto] = key(..., "The data that gives the scores.")
+    digest: str | None = key(None, "Is filled in from the file, or from the code of the fine simulation.")
+    path: str | None = key(None, "A file to read in place of a simulation, with +experiment=own_data.")
+    variable: Names | None = key(None, "The file's field, or a list of fields. Here and below, null is inferred.")
+    derivative: Names | bool | None = key(None, "Its time derivative. With false that is ignored.")
+    axes: tuple[str, ...] | None = key(None, "The role of each axis, such as [trajectory,time,x].")
+    t: str | bool | None = key(None, "The variable that holds the times. With false they are ignored.")
+    x: Names | bool | None = key(None, "The same for the points.")
+    trajectories: tuple[Any, ...] | None = key(None, "Reads only those from FIRST to before STOP: [FIRST,STOP].")
+    times: tuple[Any, ...] | None = key(None, "The same for the snapshots.")
+    endpoint: bool | None = key(None, "Whether the last point repeats the first.")
+    periodic: Literal[True] | None = key(None, "Joins ends that do not meet.")
+    imaginary: Literal["drop", "channel"] | None = key(None, "What becomes of an imaginary part.")
+    split: tuple[Number, ...] = key((0.6, 0.2, 0.2), "The file's shares for training, validation and test.")
+    gap: Whole | None = key(None, "Snapshots that are left out between parts in time.")
+    max_residual: Positive | None = key(0.25, "A file that fits the equation worse than this is refused.")
+
+
+class ModelForm(Section, Generic[Auto]):
+    kind: Literal["continuous", "discrete", "direct"] = key("continuous", "Where the network enters.")
+    physics: bool = key(True, "Whether the coarse equation is part of the model.")
+    memory: Whole = key(0, "The past states that a discrete model reads, or a continuous one's latent channels.")
+    defects: bool = key(False, "A discrete model also reads what the solver missed on its past steps.")
+    latent: Whole = key(0, "The channels that a discrete model's recurrent network keeps.")
+    decay: NonNegative | Auto = key(3.0, "The decay rate of a continuous model's latent channels.")
+    warmup: Count = key(40, "The snapshots that initialise latent channels.")
+
+
+class Gradient(Section):
+    method: str = key(..., "How the solver is differentiated, which the gradient group sets.")
+    checkpoint: bool = key(False, "Recomputes each interval in the backward pass, to save memory.")
+    truncate: Count | None = key(None, "Cuts the gradient every so many snapshots.")
+
+
+class Training(Section, Generic[Auto]):
+    objective: Literal["trajectory", "derivative"] = key("trajectory", "Fits forecasts, or time derivatives.")
+    unroll: Count | Auto = key(8, "The predicted snapshots in each window.")
+    ramp: Annotated[NonNegative, Field(le=1)] | bool = key(False, "The share of the updates in which the unroll grows.")
+    context: Count | None = key(None, "The given snapshots in each window, if more than the model needs.")
+    snapshots: Count | None = key(None, "Uses only the first so many of each training trajectory.")
+    labels: Literal["stored", "finite_difference"] = key("stored", "Where the derivatives come from.")
+    loss_decay: NonNegative = key(0.0, "Weights the squared error at time t by exp(-2 loss_decay t).")
+    geometric: bool = key(False, "Takes the geometric mean of the squared error over windows and steps.")
+    teacher_forcing: Positive | None = key(None, "The updates or epochs on whose scale teacher forcing fades.")
+    input_noise: NonNegative = key(0.0, "The standard deviation of noise on the given snapshots.")
+    mirror: bool = key(False, "Also trains on -u(-x). It is refused if the equation lacks that symmetry.")
+    penalty: str | None = key(None, "l2, spectral_radius, spectral_abscissa, eigenvalue_squares or unstable_squares.")
+    penalty_weight: NonNegative = key(1e-6, "Multiplies that penalty.")
+    updates: Count | None = key(2000, "The length of training, in batches of random windows.")
+    epochs: Count | None = key(None, "The length in passes over tiled windows, in place of updates.")
+    max_updates: Whole | None = key(None, "Stops any run early, and leaves its schedules as they are.")
+    starts: Count = key(1, "Shares the length among so many initial weights, and keeps what validates best.")
+    batch_size: Count = key(32, "The windows in each update.")
+    optimiser: Literal["adam", "soap", "full_soap", "gauss_newton"] | Auto = key("soap", "The optimiser.")
+    learning_rate: Positive = key(1e-2, "The peak rate.")
+    schedule: Literal["constant", "linear"] = key("linear", "A linear rate rises shortly, and then falls to 0.")
+    clip: Positive | None = key(None, "The largest norm of the gradient.")
+    validate_every: Count = key(200, "The updates or epochs between validations.")
+    validation_metric: Literal["loss", "rmse", "vpt"] = key("loss", "What validation measures.")
+    validation_steps: Count | None = key(None, "The length of its forecasts. With null it is evaluation.steps.")
+    validation_trajectories: Count | None = key(None, "Validates on only the first so many.")
+    validation_snapshots: Count | None = key(None, "Uses only the first so many of each.")
+    patience: Count | None = key(None, "Ends a stage after so many updates or epochs with no better validation.")
+    keep: Literal["best", "last"] = key("best", "The weights that are tested.")
+    stages: dict[str, Plain] | None = key({}, "Named stages in order, each with the training keys that it changes.")
+
+
+class Scoring(Section, Generic[Auto]):
+    steps: Count | Auto = key(..., "The predicted snapshots of each test forecast.")
+    context: Count | Auto = key(1, "Its given snapshots.")
+    window_stride: Count | Auto | None = key(None, "Snapshots between a trajectory's forecasts. With null it has one.")
+    lyapunov_time: Positive | None = key(None, "The unit of the valid prediction time (VPT). With null there is none.")
+    threshold: Positive = key(0.4, "The relative error that ends the VPT.")
+    channels: Count | None = key(None, "Scores read only the first so many channels.")
+    cells: Count | None = key(None, "Scores read the fields averaged to so many cells.")
+    diagnostics: tuple[str, ...] = key((), "Further measurements, such as [lyapunov,long_run].")
+    long_run_steps: Count = key(4000, "The length of the lyapunov and long_run forecasts.")
+
+
+class Published(Section):
+    metric: Literal["vpt", "rmse"] | None = key(None, "The score that was published.")
+    value: NonNegative | None = key(None, "Its value.")
+    source: str | None = key(None, "Where it stands in the thesis.")
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What goes with the settings and is not one of them."""
+
+    code: UserCode = field(default_factory=UserCode)
+    sources: dict[str, str] = field(default_factory=dict)  # the file or override that set each key
+    earlier_cache: Path | None = None  # a stored run's, which is read and never written
+
+
+class Settings(Section, Generic[Auto]):
+    name: str = key("custom", "Labels the outputs and names their folder.")
+    protocol: Literal["fast", "thesis"] = key(..., "Whether training follows the thesis or our faster recipe.")
+    seed: Whole = key(0, "Seeds the initial weights and the batches.")
+    device: str = key(AUTO, "auto, cpu, cuda or cuda:N.")
+    dtype: Precision | Auto = key("float32", "The precision of the model.")
+    accelerate: bool | Literal["auto"] = key(AUTO, "Uses the fast kernels. With auto, only for work that repays them.")
+    figures: bool = key(True, "Draws the run's figures.")
+    forecasts: Whole = key(4, "The number of test forecasts in forecasts.h5.")
+    tensorboard: bool = key(False, "Also logs the history for TensorBoard, which must be installed.")
+    checkpoint_seconds: Positive = key(30.0, "The time between checkpoints.")
+    resume: str | None = key(None, "A run folder to continue.")
+    run: str | None = key(None, "A run folder to evaluate.")
+    weights: str | None = key(None, "A folder of the thesis author's .jld2 files, to evaluate in place of training.")
+    trust_code: bool = key(False, "Lets resume= and run= execute the code of that run's own classes.")
+    code_dir: str | None = key(None, "The folder of your own modules. With null it is the working folder.")
+    code_digest: str | None = key(None, "Is filled in from the code of your equation and network.")
+    behaviour_digest: str | None = key(None, "Is filled in from what the equation and the network compute.")
+    weights_digest: str | None = key(None, "Is filled in from the weights that run= evaluates.")
+    request_digest: str | None = key(None, "Is filled in from the settings before anything was measured.")
+    measured: tuple[str, ...] = key((), "Is filled in with the keys that were auto.")
+    pde: Pde[Auto] = key(..., "The coarse equation.")
+    network: Call = key(..., "The learned term.")
+    layers: Plain = key({}, "The hidden layers of network=lorenz96, for each kind of model and memory.")
+    scaling: Scaling[Auto] = key({}, "Fixed scales, for whichever network takes them.")
+    units: FieldUnits[Auto] = key({}, "The size of each field. The thesis's experiments have none.")
+    data: Data[Auto] = key(..., "The fine simulation or the file, and its splits.")
+    model: ModelForm[Auto] = key({}, "How the equation and the network make a model.")
+    solver: TimeStepper[Auto] = key(..., "The solver of the coarse model.")
+    gradient: Gradient = key(..., "The gradient of a forecast.")
+    training: Training[Auto] = key({}, "How the weights are fitted.")
+    evaluation: Scoring[Auto] = key(..., "The test forecasts.")
+    published: Published = key({}, "The figure that the closing summary shows beside ours.")
+    _context: Context = PrivateAttr(default_factory=Context)
+
+    @classmethod
+    def of(cls, values: Plain, context: Context) -> Self:
+        settings = cls.checked(values)
+        settings._context = context
+        return settings
+
+    def replacing(self, changes: Plain) -> Self:
+        """A copy with other values at these dotted keys."""
+        return self.of(changed(self.plain(exclude_unset=True), changes), self._context)
+
+    @property
+    def context(self) -> Context:
+        return self._context
+
+    @property
+    def will_train(self) -> bool:
+        return not (self.weights or self.run)
+
+    @property
+    def own_classes(self) -> list[str]:
+        return [
+            str(x.target) for x in (self.pde, self.network, self.data.fine, self.data.initial_condition) if x.is_own
+        ]
+
+
+class Config(Settings[Literal["auto"]]):
+    """What was asked for. A value may be "auto", which only the equation or the data can decide."""
+
+
+class Resolved(Settings[Never]):
+    """What runs. Only this can be built or fingerprinted."""
+
+    @property
+    def interval(self) -> float:
+        """The time between the snapshots that the model sees."""
+        return self.data.dt * self.data.stride

@@ -1,0 +1,81 @@
+"""A run's config.yaml, and the code that goes with it."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import closure
+from closure.app.config.schema import Context, Resolved
+from closure.app.config.section import Plain, changed
+from closure.errors import SetupError
+from closure.files import require_format, write_text
+from closure.user_code import UserCode
+
+FORMAT = 2
+FILE: str = "config.yaml"
+CODE: str = "code"
+
+
+class _PlainLoader(yaml.SafeLoader):
+    """Refuses aliases, by which a short file can stand for an endless one."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError
+        return super().compose_node(parent, index)
+
+
+def write(folder: Path, settings: Resolved) -> None:
+    write_text(
+        folder / FILE, yaml.safe_dump({"format": FORMAT} | settings.plain(), sort_keys=False, allow_unicode=True)
+    )
+    settings.context.code.keep(folder / CODE, settings.own_classes)
+
+
+def read(folder: Path) -> Resolved:
+    """The values alone, to compare with others. They are not to be built, since their code is not trusted."""
+    path = folder / FILE
+    if not path.is_file():
+        raise SetupError(f"{folder} is not a run folder: it has no {FILE}. Give the folder that a run printed.")
+    try:
+        values = yaml.load(path.read_bytes(), _PlainLoader)
+        if (found := values.pop("format")) == 1:
+            values = _from_format_1(values)
+        else:
+            require_format(path, found, FORMAT)
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+        raise SetupError(f"{path} is damaged, or is not the config of a run.") from None
+    try:
+        return Resolved.checked(values)  # which also keeps out a hydra section, whose callbacks could run anything
+    except SetupError as error:
+        raise SetupError(f"{path} is not the config of a run: {error}") from None
+
+
+def _from_format_1(values: Plain) -> Plain:
+    """Every coarse grid began at 0. The lack of a behaviour_digest marks the other digests as of this format."""
+    return changed(values, {"data.locate": values["data"].get("locate", False)})
+
+
+def opened(folder: Path, trust_code: bool, code_dir: str | Path | None = None) -> Resolved:
+    """With the code that the run kept, or that in `code_dir`, and with this user's data cache."""
+    settings = read(folder)
+    if not trust_code:
+        _refuse_code(folder / FILE, settings.plain())
+    home = code_dir or (settings.code_dir if trust_code else None)
+    folders = [Path(home or ".").expanduser().absolute(), Path.cwd()]
+    code = UserCode.kept(folder / CODE, folders) if trust_code and not code_dir else UserCode(folders)
+    mine = {"code_dir": home and str(home), "trust_code": False, "data.cache_dir": "data"}
+    return Resolved.of(changed(settings.plain(), mine), Context(code, {}, Path(settings.data.cache_dir).expanduser()))
+
+
+def _refuse_code(path: Path, content: Any) -> None:
+    own = {f"closure.{name}" for name in closure.__all__ if name[0].isupper()}
+    target = content.get("_target_") if isinstance(content, dict) else None
+    if (target is not None and str(target) not in own) or (isinstance(content, str) and "${" in content):
+        raise SetupError(
+            f"{path} would run code from outside this package ({target or content}). If you trust it, pass "
+            "trust_code=True to closure.load, or trust_code=true on the command line."
+        )
+    for value in content.values() if isinstance(content, dict) else content if isinstance(content, list) else ():
+        _refuse_code(path, value)

@@ -1,1 +1,0 @@
-"""`closure reproduce`: from table files to runs, and from runs to tables and a report."""

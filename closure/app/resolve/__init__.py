@@ -1,0 +1,65 @@
+"""From a Config to the Resolved settings: each step measures some of the values that are `auto`."""
+
+from pathlib import Path
+
+from closure.acceleration import Accelerator
+from closure.app.build import checks
+from closure.app.config import stored
+from closure.app.config.schema import Config, Resolved
+from closure.app.config.section import is_within, lookup
+from closure.app.resolve import file, model, simulation
+from closure.app.resolve.fingerprint import fingerprint, request_digest, same_run, stamped
+from closure.app.resolve.pending import complete, pending, provisional
+
+
+def resolve(config: Config, notes: list[str], accelerator: Accelerator | None = None) -> Resolved:
+    """`notes` gains lines that say what was chosen. Only a run that can work gets as far as making data."""
+    filled_in = {"measured": sorted({*config.measured, *pending(config)}), "request_digest": request_digest(config)}
+    config = outline(config, notes)
+    if pending(config):
+        checks.checked_model(provisional(config))
+    config = with_data(config, notes, accelerator)
+    config = model.from_training_data(config, notes, accelerator) if pending(config) else config
+    return stamped(complete(config.replacing(filled_in)))
+
+
+def outline(config: Config, notes: list[str]) -> Config:
+    """All that can be decided at once, without simulating or storing any data."""
+    if config.run and (Path(config.run).expanduser() / stored.FILE).is_file():
+        # The weights belong to the scales and sizes that were measured for them.
+        trained = stored.read(Path(config.run).expanduser()).plain()
+        own = [
+            x for x in pending(config) if x == "data.dt" or not is_within(x, ["data", "solver", "pde.domain_extent"])
+        ]
+        config = config.replacing({key: lookup(trained, key) for key in own})
+    if config.weights:  # the thesis's own network neither shifts nor scales
+        config = config.replacing(
+            {f"network.{key}": model.NEUTRAL[key] for key in ("input_shift", "input_scale", "output_scale")}
+        )
+    config = file.from_file(config, notes) if config.data.path else simulation.outline(config)
+    return model.outline(config)
+
+
+def with_data(config: Config, notes: list[str], accelerator: Accelerator | None = None) -> Config:
+    """The outline, with everything that defines the data."""
+    config = config if config.data.path else simulation.from_trials(config, notes, accelerator)
+    checks.check_data(provisional(config), splits=())
+    return config
+
+
+def found_in(folder: Path, config: Config) -> Resolved | None:
+    """The settings of the run in `folder`, if that is known to be what `config` gives today. No data is made."""
+    if not (folder / stored.FILE).is_file():
+        return None
+    earlier = stored.read(folder)
+    if earlier.request_digest == request_digest(config):
+        # The same request measures the same values, as long as the code and the file are the same.
+        settings = stamped(file.moved_to(earlier, config))
+    elif not pending(config):
+        settings = resolve(config, [])
+    else:
+        return None
+    return settings if same_run(earlier, settings) else None
+
+
+__all__ = ["fingerprint", "found_in", "outline", "resolve", "same_run", "with_data"]

@@ -1,0 +1,99 @@
+"""When two datasets, or two runs, are the same. Caches, resuming, sweeps and tables all ask here."""
+
+import inspect
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from closure.app.build import datasets, equations, files, models
+from closure.app.build.targets import target
+from closure.app.config.arguments import INCIDENTAL_KEYS
+from closure.app.config.schema import Call, Resolved, Settings
+from closure.app.config.section import is_within, leaves, lookup
+from closure.calibration import probes, reference
+from closure.files import digest, file_digest
+
+DIGESTS = ("code_digest", "behaviour_digest", "weights_digest", "data.digest")
+# They say how other settings came about, or where something lies that a digest stands for.
+DERIVING_KEYS = ("data.locate", "data.tolerance", "data.path", "run")
+
+
+def _without(values: dict[str, Any], *keys: str) -> dict[str, Any]:
+    ignored = (*INCIDENTAL_KEYS, "measured", "request_digest", *keys)
+    return {key: value for key, value in leaves(values).items() if not is_within(key, ignored)}
+
+
+def fingerprint(settings: Resolved) -> str:
+    """Of everything that decides a run's results, if the settings are `stamped`."""
+    return digest(_without(settings.plain(), *DERIVING_KEYS))
+
+
+def request_digest(settings: Settings[Any], exclude_defaults: bool = False) -> str:
+    """Of the settings alone. Without their defaults, it outlasts the addition of a key, and can name a folder."""
+    values = _without(settings.plain(exclude_defaults=exclude_defaults), *DIGESTS)
+    return digest(values | {"run": settings.run and Path(settings.run).name})
+
+
+def stamped(settings: Resolved) -> Resolved:
+    """With the digests of the code, the data and the weights as they are now."""
+    weights = Path(settings.run or "").expanduser() / f"{settings.training.keep}.pt"
+    return settings.replacing(
+        {
+            "behaviour_digest": behaviour_digest(settings),
+            "code_digest": _code_digest(settings, settings.pde, settings.network),
+            "weights_digest": file_digest(weights) if settings.run and weights.is_file() else None,
+            "data.digest": data_digest(settings),
+        }
+    )
+
+
+def _code_digest(settings: Resolved, *calls: Call) -> str | None:
+    own = [str(call.target) for call in calls if call.is_own]
+    return digest([settings.context.code.digest(name) for name in own]) if own else None
+
+
+def _duration(settings: Resolved) -> float:
+    return settings.data.dt * (settings.data.spin_up + settings.data.test.snapshots)
+
+
+def behaviour_digest(settings: Resolved) -> str:
+    """Values show what the user's text cannot: an edit to this package, or to a file that their code reads."""
+    coarse = equations.physics(settings)
+    network = probes.network_signature(models.network(settings), models.network_channels(settings)[0], coarse.grid)
+    return digest([probes.equation_signature(coarse, _duration(settings)), network])
+
+
+def data_digest(settings: Resolved) -> str:
+    if settings.data.path:
+        return files.digest(settings)
+    fine, start = equations.equation(settings, fine=True), datasets.initial_condition(settings)
+    states = reference.initial_states(start, fine, [(datasets.seed(settings, "train"), index) for index in range(4)])
+    # The data's own settings name each file, and its length must not rename the other splits.
+    duration, observe = settings.data.dt * (settings.data.spin_up + 256), datasets.observation(settings)
+    values = [probes.signature(lambda: states), probes.signature(lambda: observe(states))]
+    code = _code_digest(settings, settings.data.fine, settings.data.initial_condition)
+    return digest([values, probes.equation_signature(fine, duration, states), code])
+
+
+def has_changed(run: Resolved) -> bool:
+    """Whether a stored run's equation or network is no longer the one that it was trained with."""
+    if run.behaviour_digest is None:
+        return run.code_digest not in (None, _format_1_code_digest(run))
+    return run.behaviour_digest != behaviour_digest(run)
+
+
+def same_run(earlier: Resolved, settings: Resolved) -> bool:
+    """`earlier` is as it was stored, and `settings` are stamped."""
+    if earlier.behaviour_digest is None and earlier.code_digest in (None, _format_1_code_digest(settings)):
+        today = DIGESTS[:-1] if earlier.data.path else DIGESTS
+        earlier = earlier.replacing({key: lookup(settings.plain(), key) for key in today})
+    return fingerprint(earlier) == fingerprint(settings)
+
+
+def _format_1_code_digest(settings: Resolved) -> str:
+    texts = []
+    for name, call in (("pde", settings.pde), ("network", settings.network)):
+        with suppress(OSError, TypeError):  # a notebook has no source file
+            texts += [inspect.getsource(sys.modules[target(settings, call, name).__module__])] if call.is_own else []
+    return digest(texts)

@@ -1,0 +1,97 @@
+"""The settings of a fine simulation."""
+
+from collections.abc import Sequence
+
+from closure.acceleration import Accelerator
+from closure.app.build import checks, datasets, equations, files
+from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
+from closure.app.config.section import is_within
+from closure.app.resolve.fingerprint import data_digest
+from closure.app.resolve.pending import has_fixed_steps, pending, provisional
+from closure.calibration import probes, reference
+from closure.data.filters import filtered_grid
+from closure.equations import Equation
+from closure.errors import SetupError
+from closure.grid import Grid, one_or_all
+from closure.solvers.automatic import suitable_scheme
+from closure.solvers.by_name import SCHEMES
+
+ONLY_FROM_A_FILE = ("pde", "data.dtype", "data.shifts", *(f"data.{split}" for split in SPLITS))
+
+
+def located(config: Config, fine: Grid) -> Config:
+    """With the coarse grid's centres at the points where the filter gives its values."""
+    if not config.data.locate:
+        return config
+    settings = provisional(config)
+    origin = filtered_grid(fine, equations.grid(settings).shape, datasets.coarsening(settings)).origin
+    return config.replacing({"pde.origin": one_or_all(origin) if any(origin) else 0.0})
+
+
+def with_method(config: Config, name: str, equation: Equation) -> Config:
+    """Chooses the scheme of the solver called `name`. One that controls its own steps needs none to be measured."""
+    spec = (config.solver if name == "solver" else config.data.solver).plain()
+    spec["method"] = suitable_scheme(equation).name.lower() if spec["method"] == AUTO else spec["method"]
+    spec["step"] = None if spec["step"] == AUTO and not has_fixed_steps(spec) else spec["step"]
+    return config.replacing({name: spec})
+
+
+def describe_solver(label: str, method: str | None, step: object) -> str:
+    return f"{label:<13}{method}" + (f" in steps of {step:.6g}" if step else "")
+
+
+def outline(config: Config) -> Config:
+    pde, data = config.pde, config.data
+    if not (pde.target and files.has_equation(config) and data.initial_condition.target):
+        raise SetupError("Give an equation with pde=NAME, or a file with +experiment=own_data data.path=FILE.")
+    if keys := [key for key in pending(config) if is_within(key, ONLY_FROM_A_FILE)]:
+        raise SetupError(f"{keys[0]} cannot be auto for generated data. Give it a value.")
+    if not data.fine.target:
+        config = config.replacing({"data.fine": pde.plain(exclude={"subgrid"}) | data.fine.plain(exclude_unset=True)})
+    checks.require_room_for_data(settings := provisional(config))
+    probes.require_rate_shape(equations.physics(settings), "pde")
+    probes.require_rate_shape(fine := equations.equation(settings, fine=True), "data.fine")
+    states = reference.initial_states(datasets.initial_condition(settings), fine, _first(settings))
+    config = config.replacing({"data.dt": reference.snapshot_interval(fine, states)} if data.dt == AUTO else {})
+    return located(with_method(config.replacing({"data.digest": None}), "data.solver", fine), fine.grid)
+
+
+def _first(settings: Resolved) -> list[reference.Trajectory]:
+    return [(datasets.seed(settings, "train"), index) for index in range(reference.PILOT_TRAJECTORIES)]
+
+
+def from_trials(config: Config, notes: list[str], accelerator: Accelerator | None) -> Config:
+    """The fine grid and time step, which trial runs decide, and then the digest of the data."""
+    settings, data = provisional(config), config.data
+    tolerance = data.tolerance if data.fine.cells == AUTO else None
+    shape, step, found = equations.grid(settings, fine=True).shape, data.solver.step, ""
+    with (accelerator or datasets.generator(settings)).active(label="data"):
+        if tolerance:
+            pilot, error = _trials(config).refined(shape, datasets.observation(settings), tolerance)
+            shape, step = pilot.equation.grid.shape, pilot.step if step == AUTO else step
+            found = f"; it differs by {error:.2%} from a grid twice as fine"
+        elif step == AUTO:
+            step = _trials(config).step(shape)
+    if settings.data.fine.is_own or AUTO in (data.fine.cells, data.solver.step):
+        solver = describe_solver("Fine model", data.solver.method, step)
+        notes.append(f"{solver} on {one_or_all(shape)} cells, with snapshots {data.dt} apart{found}")
+    config = config.replacing({"data.fine.cells": one_or_all(shape), "data.solver.step": step})
+    config = located(config, equations.grid(provisional(config), fine=True))
+    return config.replacing({"data.digest": data_digest(provisional(config))})
+
+
+def _trials(config: Config) -> reference.Trials:
+    settings = provisional(config)
+    data, fine, start = settings.data, equations.equation(settings, fine=True), datasets.initial_condition(settings)
+
+    def equation_on(shape: Sequence[int]) -> Equation:
+        return equations.equation(settings.replacing({"data.fine.cells": one_or_all(shape)}), fine=True)
+
+    splits = {datasets.seed(settings, split): getattr(data, split) for split in SPLITS}
+    everyone = [(seed, index) for seed, split in splits.items() for index in range(split.trajectories)]
+    snapshots = data.spin_up + max(split.snapshots for split in splits.values())
+    first = reference.initial_states(start, fine, _first(settings))
+    fewest = reference.fewest_steps(equation_on(equations.grid(settings).shape), first, data.dt, snapshots)
+    scheme = SCHEMES[str(config.data.solver.method)]() if config.data.solver.step == AUTO else suitable_scheme(fine)
+    hardest = reference.hardest(start, fine, everyone)
+    return reference.Trials(equation_on, start, hardest, scheme, data.dt, snapshots, fewest)

@@ -1,0 +1,190 @@
+"""The work of one run: data, training or given weights, evaluation, and the files that record it."""
+
+import logging
+import time
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from closure import checkpoints, resources
+from closure.acceleration import Accelerator
+from closure.app.build import checks, datasets, equations, models
+from closure.app.config import stored
+from closure.app.config.schema import Config, Resolved
+from closure.app.resolve import resolve
+from closure.app.run import author_weights
+from closure.app.run.folder import RunFolder
+from closure.app.run.interrupts import interruptible
+from closure.data import Trajectories
+from closure.data.forecasts import write_forecasts
+from closure.errors import SetupError
+from closure.evaluation import Scores, diagnostics
+from closure.files import write_stamped
+from closure.models import Model
+from closure.modules import count_numbers, in_precision, weights_of
+from closure.provenance import provenance
+from closure.reporting import tensorboard
+from closure.reporting.progress import progress_bar, training_note
+from closure.reporting.run_summary import describe_protocol
+from closure.tensors import full_precision
+from closure.training import Trainer
+from closure.training.loop import Progress
+
+logger = logging.getLogger(__name__)
+
+
+class Experiment:
+    """Constructing it resolves and checks the config, unless its `settings` are known from an earlier start."""
+
+    def __init__(self, config: Config, settings: Resolved | None = None) -> None:
+        self.started, self.notes = time.perf_counter(), list[str]()
+        self.generator, self.accelerator = Accelerator(bool(config.accelerate)), Accelerator(config.accelerate)
+        self.settings = settings = settings or resolve(config, self.notes, self.generator)
+        self.data_seconds, self.earlier_seconds = time.perf_counter() - self.started, 0.0
+        self.model, self.evaluation = checks.checked_model(settings), models.evaluation(settings)
+        self.device, self.dtype = resources.device(settings.device), models.dtype(settings)
+        self.baseline: Model | None = None
+        try:
+            self.baseline = in_precision(models.baseline(settings), self.dtype).to(self.device)
+        except SetupError as reason:  # a model without f can use a solver that f itself cannot
+            self.notes.append(f"There is no baseline: {reason}")
+        if settings.run:
+            RunFolder(settings.run).load_weights(self.model, settings.training.keep)
+        elif settings.weights:
+            author_weights.load_into(self.model, settings)
+        self.model.to(self.device)
+        self.trainer: Trainer | None = None
+
+    def run(self, folder: RunFolder) -> dict[str, Any]:
+        """Runs into `folder`, going on from its checkpoint if it has one, and returns the metrics."""
+        settings, path = self.settings, folder.path
+        for note in self.notes:
+            logger.info("%s", note)
+        if not folder.has_run():
+            stored.write(path, settings)
+            origins = {"seed": settings.seed, "sources": settings.context.sources}
+            write_stamped(path / "provenance.json", provenance(self.device) | origins)
+        for name in ("metrics.json", "traceback.txt"):
+            (path / name).unlink(missing_ok=True)
+        on_device = torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
+        with on_device, full_precision(next(self.model.parameters())):
+            test = self._load("test")
+            if settings.will_train:
+                self._train(folder)
+            else:
+                for name in ("best.pt", "last.pt"):
+                    checkpoints.save(path / name, {"weights": weights_of(self.model)})
+            results = self._evaluate(path, test)
+        metrics = self.metrics("diverged" if self.trainer and self.trainer.progress.diverged else "finished") | results
+        write_stamped(path / "metrics.json", metrics)
+        return metrics
+
+    def metrics(self, status: str) -> dict[str, Any]:
+        settings, trainer = self.settings, self.trainer
+        progress = trainer.progress if trainer else Progress()
+        routes = self.generator.routes() | self.accelerator.routes()
+        return {
+            "status": status,
+            "name": settings.name,
+            "protocol": settings.protocol,
+            "weights": "published" if settings.weights else "trained",
+            "parameters": count_numbers(list(self.model.parameters())),
+            "updates": progress.updates,
+            "skipped_updates": progress.skipped,
+            "best_update": progress.best_update,
+            "test": None,
+            "baseline": None,
+            "published": settings.published.plain(),
+            "route": {loop: route.tier for loop, route in routes.items()},
+            "route_reasons": {loop: route.reason for loop, route in routes.items() if route.reason},
+            "seconds": {
+                "total": self._elapsed(),
+                "data": self.data_seconds - self.generator.preparation_seconds,
+                "compile": self.accelerator.preparation_seconds + self.generator.preparation_seconds,
+                "training": progress.seconds,
+                "per_update": trainer.seconds_per_update if trainer else None,
+            },
+        }
+
+    def _elapsed(self) -> float:
+        return self.earlier_seconds + time.perf_counter() - self.started
+
+    def _load(self, split: str) -> Trajectories:
+        started = time.perf_counter()
+        data = datasets.load(self.settings, split, self.generator).to(self.device, self.dtype)
+        self.data_seconds += time.perf_counter() - started
+        return data
+
+    def _train(self, folder: RunFolder) -> None:
+        settings, stages = self.settings, models.stages(self.settings)
+        torch.manual_seed(settings.seed % 2**64)
+        given = self.model, stages, self._load("train"), self._load("validation"), self.evaluation, settings.seed
+        graphs, fresh = bool(settings.accelerate), partial(models.fresh_weights, settings)
+        trainer = self.trainer = Trainer(*given, settings.training.max_updates, cuda_graphs=graphs, fresh_weights=fresh)
+        if (folder.path / "resume.pt").exists():
+            saved = checkpoints.load(folder.path / "resume.pt")
+            trainer.load_state_dict(saved["trainer"])
+            checkpoints.restore_random_states(saved, self.device)
+            self.earlier_seconds = saved["seconds"]
+            logger.info("Resuming from update %d.", trainer.progress.updates)
+        planned_steps = trainer.total * max(stage.window(self.model) for stage in stages)
+        with (
+            interruptible(deferred=True) as signals,
+            progress_bar(f"Training for {trainer.total:,} updates") as report,
+            self.accelerator.active(planned_steps, stages[-1].batch_size, "training"),
+            tensorboard.event_log(folder.path / "tensorboard", settings.tensorboard) as log,
+        ):
+            last_save = time.monotonic()
+            for progress in trainer.steps():
+                report(progress.updates / trainer.total, training_note(progress.history))
+                log(progress.history)
+                if signals:
+                    break
+                if time.monotonic() - last_save >= settings.checkpoint_seconds:
+                    self._save(folder, trainer)
+                    last_save = time.monotonic()
+            self._save(folder, trainer)
+        if settings.training.keep == "best":
+            self.model.load_state_dict(trainer.best_weights)
+
+    def _save(self, folder: RunFolder, trainer: Trainer) -> None:
+        state, random = trainer.state_dict(), checkpoints.random_states(self.device)
+        checkpoints.save(folder.path / "resume.pt", {"trainer": state, "seconds": self._elapsed()} | random)
+        checkpoints.save(folder.path / "last.pt", {"weights": state["weights"]})
+        checkpoints.save(folder.path / "best.pt", {"weights": state["best_weights"]})
+        folder.write_history(trainer.progress.history)
+
+    def _evaluate(self, path: Path, test: Trajectories) -> dict[str, Any]:
+        from closure.reporting import run_figures
+
+        settings, evaluation, known = self.settings, self.evaluation, equations.physics(self.settings)
+        scored = {"test": self.model} | ({"baseline": self.baseline} if self.baseline else {})
+        with self.accelerator.active(evaluation.steps, len(evaluation.window_starts(test)[0]), "evaluation"):
+            scores: dict[str, Scores] = {part: evaluation(model, test) for part, model in scored.items()}
+            prediction, reference = next(evaluation.forecasts(self.model, test.head(1)))
+            if settings.forecasts:
+                windows = test.head(settings.forecasts, evaluation.window)
+                fields = {"reference": windows.snapshots[:, evaluation.context :]}
+                for name, model in zip(("forecast", "baseline"), scored.values(), strict=False):
+                    fields[name] = torch.cat([piece for piece, _ in evaluation.forecasts(model, windows)])
+                times = windows.start_times + (evaluation.context - 1) * test.dt
+                write_forecasts(path / "forecasts.h5", fields, known.grid, test.dt, times)
+        layout = known.channels, bool(settings.pde.subgrid), settings.pde.boundary == "inflow"
+        validation, steps = partial(self._load, "validation"), settings.evaluation.long_run_steps
+        tested = diagnostics.TestedModel(self.model, test, validation, evaluation, steps, *layout)
+        with self.accelerator.active(label="diagnostics"):
+            if found := diagnostics.run(settings.evaluation.diagnostics, tested, self.baseline):
+                write_stamped(path / "diagnostics.json", found)
+        write_stamped(path / "scores.json", {name: result.details() for name, result in scores.items()})
+        if settings.figures:
+            label = f"{settings.name}, {describe_protocol(self.metrics(''))}"
+            figures = run_figures.Figures(path / "figures", label, test.dt, evaluation)
+            figures.forecast(reference[0], prediction[0], scores["test"], known.grid)
+            figures.error_growth(scores)
+            figures.diagnostics(found)
+            if self.trainer:
+                figures.loss(self.trainer.progress.history)
+        return {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}

@@ -1,0 +1,135 @@
+"""Using a trained model from Python."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from closure import resources
+from closure.acceleration import Accelerator
+from closure.app.build import datasets, equations, models
+from closure.app.config import stored
+from closure.app.config.schema import SPLITS, Resolved
+from closure.app.resolve.fingerprint import data_digest, has_changed
+from closure.app.run.folder import RunFolder
+from closure.data import Trajectories
+from closure.data.forecasts import write_forecasts
+from closure.data.precision import is_late
+from closure.equations.probes import reads_time
+from closure.errors import SetupError, require_choice, require_count
+from closure.export import export
+from closure.models import Model
+from closure.modules import example_weight, in_precision
+from closure.rollout import rollout
+
+logger = logging.getLogger(__name__)
+
+
+class TrainedModel:
+    """A run's `model` with its `settings`, `metrics`, `folder`, `grid` and snapshot interval `dt`."""
+
+    def __init__(self, settings: Resolved, folder: RunFolder, weights: str | None = None) -> None:
+        require_choice("weights", weights, None, "best", "last")
+        self.model, self.grid, self.dt = models.model(settings), equations.grid(settings), settings.interval
+        folder.load_weights(self.model, weights or settings.training.keep)
+        self.settings, self.folder, self.metrics = settings.plain(), folder.path, folder.metrics() or None
+        self._resolved, self._accelerator = settings, Accelerator(settings.accelerate)
+
+    def forecast(self, past: Any, steps: int, time: Any = 0.0) -> Tensor:
+        """The `steps` snapshots after `past`, both laid out as (batch, time, channel, *space).
+
+        `past` is a tensor or an array, of which the model reads the last `model.warmup` snapshots. `time` is
+        that of its last snapshot, one number or one per sample. The result has the model's dtype and device.
+        """
+        require_count("steps", steps, 0)
+        like = example_weight(self.model)
+        past = past if isinstance(past, Tensor) else torch.from_numpy(np.array(past, np.float64, order="C"))
+        expected = (self.model.observed, *self.grid.shape)
+        if past.shape[2:] != expected:
+            raise SetupError(
+                f"past must have the shape (batch, time, {', '.join(map(str, expected))}), not {tuple(past.shape)}."
+            )
+        if not steps or not len(past):
+            return like.new_empty(len(past), steps, *expected)
+        times = torch.as_tensor(time, dtype=torch.float64, device=like.device).expand(len(past))
+        past = past[:, -self.model.warmup :].to(like.device)
+        dtype = torch.float64 if self._clock_needs_double(past, times + steps * self.dt, times) else like.dtype
+        with (
+            torch.no_grad(),
+            _in_precision(self.model, dtype, like.dtype),
+            self._accelerator.active(steps, len(past), "forecast"),
+        ):
+            return rollout(self.model, past.to(dtype), steps, times).to(like.dtype)
+
+    def _clock_needs_double(self, past: Tensor, *times: Tensor) -> bool:
+        if not is_late(torch.cat(times), self.dt):
+            return False
+        return reads_time(equations.equation(self._resolved), times[0][:1].cpu(), past[:1, -1].cpu().double())
+
+    def save_forecast(self, path: str | Path, past: Any, steps: int, time: Any = 0.0) -> Tensor:
+        """`forecast`, also written to an HDF5 file with its times and cell centres."""
+        future = self.forecast(past, steps, time)
+        times = torch.as_tensor(time, dtype=torch.float64).expand(len(future))
+        write_forecasts(Path(path).expanduser(), {"forecast": future}, self.grid, self.dt, times)
+        return future
+
+    def export(self, path: str | Path, part: str = "step", batch: int | None = None) -> None:
+        """Saves the "step" or the "closure" alone for `torch.export.load`, which does not need this package."""
+        # A gradient method changes no value, and its backward pass cannot be exported.
+        model = models.model(self._resolved.replacing({"gradient.method": "backprop"}))
+        model.load_state_dict(self.model.state_dict())
+        export(model, self.grid, Path(path).expanduser(), part, batch)
+
+    def data(self, split: str = "test") -> Trajectories:
+        """The run's "train", "validation" or "test" data on the coarse grid."""
+        require_choice("split", split, *SPLITS)
+        settings = self._resolved
+        # Today's code must not generate data under the name of another's.
+        return datasets.load(
+            settings.replacing({} if settings.data.path else {"data.digest": data_digest(settings)}), split
+        )
+
+
+@contextmanager
+def _in_precision(model: Model, dtype: torch.dtype, own: torch.dtype) -> Iterator[None]:
+    if dtype == own:
+        yield
+        return
+    try:
+        in_precision(model, dtype)
+        yield
+    finally:
+        in_precision(model, own)
+
+
+def load(
+    run_dir: str | Path,
+    weights: str | None = None,
+    device: str = "cpu",
+    accelerate: bool | str | None = None,
+    trust_code: bool = False,
+    code_dir: str | Path | None = None,
+) -> TrainedModel:
+    """The model of a run folder, with the weights that it was tested with unless `weights` is "best" or "last".
+
+    Unless `accelerate` is given, it is the run's own setting. With `code_dir`, the user's modules come from that folder
+    in place of the run's copy.
+    """
+    folder = RunFolder(run_dir)
+    settings = stored.opened(folder.path, trust_code, code_dir)
+    trained = TrainedModel(
+        settings.replacing({} if accelerate is None else {"accelerate": accelerate}), folder, weights
+    )
+    warn_if_changed(settings, folder.path)
+    trained.model.to(resources.device(device))
+    return trained
+
+
+def warn_if_changed(settings: Resolved, path: Path) -> None:
+    if has_changed(settings):
+        logger.warning("The equation or the network has changed since %s was trained, and so may its forecasts.", path)

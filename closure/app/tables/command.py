@@ -1,0 +1,87 @@
+"""What `closure reproduce` does."""
+
+from datetime import timedelta
+from pathlib import Path
+
+from closure.app.batch import workers
+from closure.app.batch.scheduler import Job, run_all
+from closure.app.build import checks
+from closure.app.config.arguments import Argument, parse
+from closure.app.config.choices import require_effect
+from closure.app.config.messages import explaining
+from closure.app.resolve import outline
+from closure.app.resolve.pending import provisional
+from closure.app.run import author_weights
+from closure.app.tables import cost, figures, output
+from closure.app.tables.options import Options
+from closure.app.tables.plan import Plan
+from closure.app.tables.results import Results
+from closure.errors import SetupError
+from closure.resources import require_writable
+
+
+def reproduce(arguments: list[Argument], config_dir: Path | None) -> bool:
+    """Returns whether every job ended."""
+    options, overrides = _read(arguments)
+    require_writable(options.folder, "output")
+    processes = options.jobs or workers.cores()
+    has_launcher = any(argument.key == "hydra/launcher" for argument in overrides)
+    launcher = [] if has_launcher else ["hydra/launcher=parallel", f"hydra.launcher.n_jobs={processes}"]
+    plan = Plan(options, [x for x in overrides if not x.key.startswith("hydra")], config_dir)
+    whole = plan.composer([*parse(launcher), *(x for x in overrides if x.key.startswith("hydra"))]).whole
+    for table in plan.tables:
+        figures.check(table)
+    require_effect(overrides, [job.config for job in plan.jobs])
+    pending = [job for job in plan.jobs if not job.look() and not options.report_only]
+    for job in pending:
+        with explaining(f" (In the run {job.label}.)"):
+            _check_and_estimate(job, is_remote="partition" in whole.hydra.launcher)
+    for job in plan.jobs if options.dry_run else ():
+        print(f"{job.path.name}  {_duration(job.seconds) if job in pending else 'ended':>18}  {job.label}")
+    total, longest = sum(job.seconds for job in pending), max((job.seconds for job in pending), default=0)
+    shared = f" and {_duration(max(longest, total / processes))} with jobs={processes}" * (not has_launcher)
+    count = f"{len(pending)} of {len(plan.jobs)} runs to do"
+    print(f"{count}: roughly {_duration(total)} on one core{shared}, besides generating data.", flush=True)
+    if options.dry_run:
+        return True
+    run_all(pending, whole, options.folder)
+    for job in pending:
+        job.look()
+    for table in plan.tables:
+        output.write_table(Results(plan, table))
+    output.write_report(options.folder)
+    return not any(job.error for job in plan.jobs)
+
+
+def _read(arguments: list[Argument]) -> tuple[Options, list[Argument]]:
+    """The command's own options, and the overrides for every run."""
+    values, overrides = {}, []
+    for argument in arguments:
+        key = "output" if argument.key in ("hydra.run.dir", "hydra.sweep.dir") else argument.key
+        if argument.swept and key != "table":
+            raise SetupError(f"reproduce takes one value for {key}. Use seeds=N, or sweep with: closure train -m")
+        if key in ("run", "resume"):
+            raise SetupError(f"reproduce takes no {key}=. Repeat the command to go on.")
+        if key in Options.model_fields:
+            values[key] = (
+                [x.value for x in parse(f"table={x}" for x in argument.value)] if argument.swept else argument.value
+            )
+        else:
+            overrides.append(argument)
+    options = Options.checked(values)
+    if options.weights and (options.seeds or 1) > 1:
+        raise SetupError("The author published one set of weights for each model, so leave out seeds= or weights=.")
+    return options, overrides
+
+
+def _check_and_estimate(job: Job, is_remote: bool) -> None:
+    # The machine that submits to a cluster need not have its GPUs.
+    settings = provisional(outline(job.config.replacing({"device": "cpu"} if is_remote else {}), []))
+    model = checks.checked_model(settings)
+    if settings.weights:
+        author_weights.load_into(model, settings)
+    job.seconds = cost.seconds(settings, model)
+
+
+def _duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))

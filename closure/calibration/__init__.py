@@ -1,0 +1,1 @@
+"""Measures what a user should not have to choose: grids, time steps and scales."""

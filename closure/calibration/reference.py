@@ -1,0 +1,130 @@
+"""The snapshot interval, grid and time step of a fine simulation."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from closure.calibration.coarse import rounded
+from closure.data.convergence import Pilot, space_errors, stretches
+from closure.data.initial_conditions import InitialCondition, draw_state
+from closure.data.observation import Observation
+from closure.equations import Equation, InflowOutflow
+from closure.errors import SetupError
+from closure.grid import one_or_all
+from closure.solvers import Scheme
+from closure.solvers.automatic import NoStableStep, steps_for_forcing
+from closure.tensors import per_sample
+from closure.units import by_field, root_mean_square
+
+logger = logging.getLogger(__name__)
+# The time error that the data may have, as a share of the change between two snapshots.
+FINE_TOLERANCE = 1e-4
+CHANGE_PER_SNAPSHOT = 0.1
+PILOT_TRAJECTORIES, STATES_AT_ONCE = 4, 64
+MOST_CELLS = 2**14  # of a grid that is reached by refining
+Trajectory = tuple[tuple[int, int], int]  # the seed of its split, and its number
+
+
+def initial_states(start: InitialCondition, equation: Equation, trajectories: Sequence[Trajectory]) -> Tensor:
+    states = torch.from_numpy(np.stack([draw_state(start, equation, *each) for each in trajectories])).double()
+    if states.shape[1:] != (expected := (equation.channels, *equation.grid.shape)):
+        raise SetupError(f"data.initial_condition must give the shape {expected}, not {tuple(states.shape[1:])}.")
+    return states
+
+
+@torch.no_grad()
+def snapshot_interval(equation: Equation, u: Tensor) -> float:
+    rates, spreads = root_mean_square(equation(per_sample(u.new_zeros(len(u)), u), u)), by_field(u).std(1)
+    # A field that starts uniform has no size of its own yet.
+    speed = (rates / (spreads if spreads.all() else u.std())).square().mean().sqrt()
+    if not 0 < speed < math.inf:
+        raise SetupError("The initial states give no time scale. Set data.dt, the time between snapshots.")
+    return rounded(CHANGE_PER_SNAPSHOT / speed, 1)
+
+
+@torch.no_grad()
+def hardest(start: InitialCondition, equation: Equation, everyone: Sequence[Trajectory]) -> list[Trajectory]:
+    """Those whose starts are the largest and those whose starts change the fastest."""
+    measures = []
+    for first in range(0, len(everyone), STATES_AT_ONCE):
+        u = initial_states(start, equation, everyone[first : first + STATES_AT_ONCE])
+        rates = equation.explicit(per_sample(u.new_zeros(len(u)), u), u)
+        measures.append(torch.stack([x.flatten(2).abs().amax(2) for x in (u, rates)]))
+    sizes = torch.cat(measures, 1)
+    shares = (sizes / sizes.mean(1, keepdim=True)).nan_to_num().sum(2).float()
+    ranks = shares.argsort(dim=1, descending=True, stable=True)
+    return [everyone[index] for index in dict.fromkeys(ranks.T.flatten().tolist())][:PILOT_TRAJECTORIES]
+
+
+def _restriction(equation: Equation) -> Observation:
+    return Observation(equation.channels, equation.grid.shape, inflow=isinstance(equation, InflowOutflow))
+
+
+@torch.no_grad()
+def fewest_steps(coarse: Equation, u: Tensor, dt: float, snapshots: int) -> int:
+    """For one interval. Time enters alike on any grid, so the fine equation is tried on a `coarse` one."""
+    return steps_for_forcing(coarse, dt, dt * torch.arange(snapshots, dtype=u.dtype), _restriction(coarse)(u[:1]))
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Runs of some `trajectories` for all `snapshots`, of the equation that `equation_on` gives for a grid's shape."""
+
+    equation_on: Callable[[Sequence[int]], Equation]
+    start: InitialCondition
+    trajectories: Sequence[Trajectory]
+    scheme: Scheme
+    dt: float
+    snapshots: int
+    fewest_steps: int
+
+    def _pilot(self, shape: Sequence[int]) -> Pilot:
+        return Pilot(self.equation_on(shape), self.scheme, self.dt, FINE_TOLERANCE, self.fewest_steps)
+
+    @torch.no_grad()
+    def step(self, shape: Sequence[int]) -> float:
+        pilot = self._pilot(shape)
+        u = initial_states(self.start, pilot.equation, self.trajectories)
+        try:
+            for length in stretches(self.snapshots):
+                u = pilot.advance(u, length)[:, -1]
+        except NoStableStep as reason:
+            raise _unstable(pilot, reason) from None
+        return pilot.step
+
+    @torch.no_grad()
+    def refined(self, shape: Sequence[int], observe: Observation, tolerance: float) -> tuple[Pilot, float]:
+        """Doubles the grid until what is observed has converged. Gives the run on that grid, and its error."""
+        while True:
+            doubled = [2 * cells for cells in shape]
+            pilot, finer = self._pilot(shape), self._pilot(doubled)
+            start, worst = initial_states(self.start, finer.equation, self.trajectories), 0.0
+            try:
+                for error in space_errors(pilot, finer, start, _restriction(pilot.equation), observe, self.snapshots):
+                    if not (worst := max(worst, error)) <= tolerance:
+                        break
+                else:
+                    return pilot, worst
+            except NoStableStep as reason:
+                raise _unstable(pilot, reason) from None
+            cells, problem = one_or_all(shape), f"differs by {worst:.1%} from one on {one_or_all(doubled)}"
+            if math.prod(doubled) > MOST_CELLS:
+                raise SetupError(
+                    f"The fine simulation does not converge: on {cells} cells it still {problem}. Check that the "
+                    "equation damps its shortest waves. To accept a grid as it is, set data.fine.cells or "
+                    "data.tolerance."
+                )
+            logger.info("The fine simulation on %s cells %s, so the grid is refined.", cells, problem)
+            shape = doubled
+
+
+def _unstable(pilot: Pilot, reason: NoStableStep) -> SetupError:
+    return SetupError(
+        f"In the fine simulation on {one_or_all(pilot.equation.grid.shape)} cells, by t = {pilot.time:g}: {reason} "
+        "Or set data.dt, or data.fine.cells and data.solver.step."
+    )

@@ -1,0 +1,3 @@
+# For l96_best.
+defaults: [gru, _self_]
+hidden: [32]
