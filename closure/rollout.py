@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
 
 import torch
 from torch import Tensor
@@ -18,41 +17,68 @@ Teacher = tuple[Snapshots, Tensor]  # the true snapshots, and a rate from 0 to 1
 
 
 @dataclass(frozen=True)
-class _Advance:
-    """One snapshot interval, after which the observed channels are kept, disturbed, blended with data or replaced."""
+class _Step:
+    """One snapshot interval, as the body of a scan. Its subclasses change the observed channels afterwards."""
 
     model: Model
-    teacher: Literal["none", "noise", "blend", "replace"]
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-        state, observed = self.model(inputs[0], carry[0]), self.model.observed
-        prediction = state[:, :observed] if self.model.hidden else state
-        if self.teacher == "none":
-            return (state,), (prediction,)
-        if self.teacher == "replace":
-            return (torch.cat([inputs[1], state[:, observed:]], 1),), ()
-        if self.teacher == "noise":
-            noisy = prediction + inputs[1]
-            return (torch.cat([noisy, state[:, observed:]], 1),), (noisy,)
-        blend = prediction + inputs[2] * (inputs[1] - prediction)
-        return (torch.cat([blend, state[:, observed:]], 1),), (prediction,)
+        (state,), (time,) = carry, inputs
+        state = self.model(time, state)
+        return (state,), (self._observed(state),)
+
+    def _observed(self, state: State) -> State:
+        return state[:, : self.model.observed] if self.model.hidden else state
+
+    def _with_observed(self, state: State, observed: State) -> State:
+        return torch.cat([observed, state[:, self.model.observed :]], 1)
+
+
+class _WarmUpStep(_Step):
+    """Goes on from the truth, so that only the hidden channels are the model's own."""
+
+    def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
+        (state,), (time, truth) = carry, inputs
+        return (self._with_observed(self.model(time, state), truth),), ()
+
+
+class _NoisyStep(_Step):
+    def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
+        (state,), (time, noise) = carry, inputs
+        state = self.model(time, state)
+        noisy = self._observed(state) + noise
+        return (self._with_observed(state, noisy),), (noisy,)
+
+
+class _TaughtStep(_Step):
+    """Gives its own prediction, but goes on from part of the way to the truth."""
+
+    def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
+        (state,), (time, truth, rate) = carry, inputs
+        state = self.model(time, state)
+        prediction = self._observed(state)
+        return (self._with_observed(state, prediction + rate * (truth - prediction)),), (prediction,)
 
 
 @dataclass(frozen=True)
 class _Scored:
-    """Gives the squared error of a prediction. The last inputs are its weight, if any, and the truth."""
+    """The squared error of a prediction. Its inputs are those of `step`, a weight if `weighted`, and the truth."""
 
-    advance: _Advance
+    step: _Step
     weighted: bool
     logarithmic: bool
     scaling: Scaling | None
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
-        carry, (prediction,) = self.advance(carry, inputs)
-        error = prediction - inputs[-1]
+        if self.weighted:
+            *step_inputs, weight, truth = inputs
+        else:
+            *step_inputs, truth = inputs
+        carry, (prediction,) = self.step(carry, tuple(step_inputs))
+        error = prediction - truth
         error = (self.scaling.standard(error) if self.scaling else error).square()
         error = (sample_mean(error) + torch.finfo(error.dtype).eps ** 2).log() if self.logarithmic else error
-        return carry, (inputs[-2] * error if self.weighted else error,)
+        return carry, (weight * error if self.weighted else error,)
 
 
 def _numbers(first: int, count: int, ones: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -75,10 +101,11 @@ def _pieces(inputs: Tensors, truncate: int | None) -> Iterable[Tensors]:
     return zip(*(sequence.split(truncate, 1) for sequence in inputs), strict=True) if truncate else [inputs]
 
 
-def _body_and_inputs(model: Model, times: Tensor, teacher: Teacher | None) -> tuple[_Advance, Tensors]:
+def _step_and_inputs(model: Model, times: Tensor, teacher: Teacher | None) -> tuple[_Step, Tensors]:
     if teacher:
-        return _Advance(model, "blend"), (times, teacher[0], teacher[1].to(times.dtype).expand_as(times))
-    return _Advance(model, "none"), (times,)
+        truth, rate = teacher
+        return _TaughtStep(model), (times, truth, rate.to(times.dtype).expand_as(times))
+    return _Step(model), (times,)
 
 
 def warm_up(model: Model, past: Snapshots, time: Tensor) -> State:
@@ -87,8 +114,8 @@ def warm_up(model: Model, past: Snapshots, time: Tensor) -> State:
         raise SetupError(f"This model reads {model.warmup} past snapshots, but got {past.shape[1]}.")
     state, steps = model.initial_state(past[:, -model.warmup]), model.warmup - 1
     if steps:
-        inputs = (_times(time, -steps, steps, model.dt, state), past[:, -steps:])
-        (state,), _ = scan(_Advance(model, "replace"), (state,), inputs)
+        times, truth = _times(time, -steps, steps, model.dt, state), past[:, -steps:]
+        (state,), _ = scan(_WarmUpStep(model), (state,), (times, truth))
     return state
 
 
@@ -105,14 +132,15 @@ def advance(
     """The state `steps` later and the snapshots on the way. See `rollout`."""
     if steps < 1:
         raise SetupError(f"steps must be at least 1, not {steps}.")
-    body, inputs = _body_and_inputs(model, _times(time, 0, steps, model.dt, state), teacher)
+    times = _times(time, 0, steps, model.dt, state)
+    step, inputs = _step_and_inputs(model, times, teacher)
     if noise is not None:
         if teacher:
             raise SetupError("A rollout takes a teacher or noise. Leave out one of them.")
-        body, inputs = _Advance(model, "noise"), (*inputs, noise)
+        step, inputs = _NoisyStep(model), (times, noise)
     pieces: list[Snapshots] = []
     for piece in _pieces(inputs, truncate):
-        (state,), (predictions,) = scan(body, (state.detach() if pieces else state,), piece, checkpoint)
+        (state,), (predictions,) = scan(step, (state.detach() if pieces else state,), piece, checkpoint)
         pieces.append(predictions)
     return state, torch.cat(pieces, 1) if len(pieces) > 1 else pieces[0]
 
@@ -135,7 +163,8 @@ def rollout(
     `noise`, shaped like the result, is added after each step, which makes the model stochastic.
     """
     time = past.new_zeros(len(past)) if time is None else time
-    return advance(model, warm_up(model, past, time), steps, time, teacher, checkpoint, truncate, noise)[1]
+    _, snapshots = advance(model, warm_up(model, past, time), steps, time, teacher, checkpoint, truncate, noise)
+    return snapshots
 
 
 def rollout_error(
@@ -158,13 +187,14 @@ def rollout_error(
     """
     state, steps = warm_up(model, past, time), reference.shape[1]
     times = _times(time, 0, steps, model.dt, state)
-    step, inputs = _body_and_inputs(model, times, None if teacher_rate is None else (reference, teacher_rate))
+    step, inputs = _step_and_inputs(model, times, None if teacher_rate is None else (reference, teacher_rate))
     if weights is not None:
         inputs = (*inputs, weights.view(times.shape[1:]).expand_as(times))
     body = _Scored(step, weights is not None, geometric, units.of_changes() if units else None)
     errors: list[Tensor] = []
     for piece in _pieces((*inputs, reference), truncate):
         (state,), error = scan_mean(body, (state.detach() if errors else state,), piece, checkpoint)
-        errors.append(error * (piece[0].shape[1] / steps) if truncate else error)
+        piece_times, *_ = piece
+        errors.append(error * (piece_times.shape[1] / steps) if truncate else error)
     mean = sum(errors[1:], errors[0])
     return mean.exp() if geometric else mean

@@ -59,20 +59,27 @@ class DiscreteModel(Model, WithNetwork):
         return channels * (1 + memory * (1 + defects)) + latent, channels + latent
 
     def hidden_scales(self, units: Units) -> list[float]:
+        _, *hidden_parts = self._parts
         kinds = (units.scale, units.term, units.scale, [1.0])
-        return [x for kind, size in zip(kinds, self._parts[1:], strict=True) for x in [*kind] * (size // len(kind))]
+        return [x for kind, size in zip(kinds, hidden_parts, strict=True) for x in [*kind] * (size // len(kind))]
 
     def forward(self, t: PerSample, state: State) -> State:
-        u, past, older, predicted, latent = state.split(self._parts, 1)
-        observed, centred = self.observed, self._centring.standard(u)
+        u, past, older_defects, last_prediction, latent = state.split(self._parts, 1)
+        centred = self._centring.standard(u)
         # The state holds the prediction, as u may be replaced by data before its defect is taken.
-        defects = _joined(older, (centred - predicted) / self.dt) if self.defects else older
+        defects = _joined(older_defects, (centred - last_prediction) / self.dt) if self.defects else older_defects
         output = self.apply_network(_joined(self._past_centring.physical(past), u, defects, latent))
         prediction = self.predictor(t, u) if self.predictor else u
-        following = output[:, :observed] if self.direct else prediction + self.dt * output[:, :observed]
-        kept = [_joined(past, centred)[:, observed:], defects[:, observed:]]
-        return _joined(following, *kept, *[self._centring.standard(prediction)] * self.defects, output[:, observed:])
+        fields, next_latent = output[:, : self.observed], output[:, self.observed :]
+        next_u = fields if self.direct else prediction + self.dt * fields
+        next_past, next_defects = self._without_oldest(_joined(past, centred)), self._without_oldest(defects)
+        next_prediction = self._centring.standard(prediction) if self.defects else last_prediction
+        return _joined(next_u, next_past, next_defects, next_prediction, next_latent)
+
+    def _without_oldest(self, history: State) -> State:
+        return history[:, self.observed :]
 
 
 def _joined(*parts: State) -> State:
+    """The parts that a model does not use have no channels."""
     return torch.cat([part for part in parts if part.shape[1]], 1)
