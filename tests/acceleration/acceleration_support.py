@@ -50,6 +50,18 @@ class Layer(nn.Module):
         return self.last(self.function(self, self.first(u)))
 
 
+class Doubled(torch.autograd.Function):
+    """The identity, with a backward pass that a recording of its operations would lose."""
+
+    @staticmethod
+    def forward(ctx, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(ctx, cotangent):
+        return 2 * cotangent
+
+
 def closed(network, solver=None):
     equation = closure.ClosedEquation(closure.Lorenz96(GRID, 1.0), network)
     return closure.ContinuousModel(

@@ -4,20 +4,10 @@ import logging
 
 import pytest
 import torch
-from acceleration_support import Layer, assert_close, closed, forecast
+from acceleration_support import Doubled, Layer, assert_close, closed, forecast
 
 import closure
 from closure.loops import scan
-
-
-class Doubled(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx, x):
-        return x.clone()
-
-    @staticmethod
-    def backward(ctx, cotangent):
-        return 2 * cotangent
 
 
 def gradient_and_values(function, accelerator, steps=100):

@@ -11,23 +11,13 @@ from functools import lru_cache
 import numpy as np
 import pytest
 import torch
-from acceleration_support import GRID, Layer, assert_close, assert_equal, closed, forecast, start, uncompiled
+from acceleration_support import GRID, Doubled, Layer, assert_close, assert_equal, closed, forecast, start, uncompiled
 from scipy import special
 from torch import nn
 from torch.utils import dlpack
 
 import closure
 from closure.rollout import rollout
-
-
-class Doubled(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx, x):
-        return x.clone()
-
-    @staticmethod
-    def backward(ctx, cotangent):
-        return 2 * cotangent
 
 
 def hooked(_, x):
