@@ -15,6 +15,7 @@ from closure.acceleration.routes import Place
 aten = torch.ops.aten
 # Tensors to use in place of trained ones, by the id of those.
 Substitutes = Mapping[int, Tensor]
+_NESTS = (list, tuple)
 
 
 class Kind(IntEnum):
@@ -52,7 +53,16 @@ def substitute(nest: Any, kind: Any, replacement: Callable[[Any], Any]) -> Any:
     """Nested lists and tuples as tuples, with each instance of `kind` replaced."""
     if isinstance(nest, kind):
         return replacement(nest)
-    return tuple([substitute(item, kind, replacement) for item in nest]) if isinstance(nest, list | tuple) else nest
+    if not isinstance(nest, _NESTS):
+        return nest
+    items = []
+    for item in nest:  # this runs several times for each operation, so a leaf gets no call of its own
+        if isinstance(item, kind):
+            item = replacement(item)
+        elif isinstance(item, _NESTS):
+            item = substitute(item, kind, replacement) if item else ()
+        items.append(item)
+    return tuple(items)
 
 
 def instances(nest: Any, kind: Any) -> list[Any]:

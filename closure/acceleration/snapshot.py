@@ -45,6 +45,7 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
     classmethod: ("__func__",),
     slice: ("start", "stop", "step"),
 }
+_NEVER_FOLLOWED = ("__dict__", "__init__", "__name__", "__module__", "__doc__")
 _GLOBAL_HOOKS = [value for name, value in vars(nn.modules.module).items() if name.endswith("_hooks") and value == {}]
 Codes = dict[types.CodeType, dict[str, Any]]  # each with its globals
 
@@ -119,8 +120,10 @@ class Snapshot:
             self._users_names if is_library and isinstance(owner, types.ModuleType) else self._names
         )
         if self._every_name and not is_library:
-            names.update(name for name in entries if not name.startswith("__"))
-        for name in sorted(names - followed - {"__dict__", "__init__", "__name__", "__module__", "__doc__"}):
+            names.update(name for name in entries.keys() - followed if not name.startswith("__"))
+        if names <= followed:  # as nearly always: every namespace is looked at again for each function that runs
+            return
+        for name in sorted(names - followed):
             followed.add(name)
             origin, value = Origin(owner, f"{_title(owner)}.{name}", is_library), entries[name]
             if isinstance(owner, nn.Module) and name in _MODULE_TABLES and not value:
@@ -132,7 +135,7 @@ class Snapshot:
         self._pending.append((self.guard.add_entry(entries, key, origin), origin))
 
     def _add_namespace(self, owner: Any, entries: dict[str, Any], is_library: bool = False) -> None:
-        self._namespaces.append(_Namespace(owner, entries, set(), is_library))
+        self._namespaces.append(_Namespace(owner, entries, set(_NEVER_FOLLOWED), is_library))
         if not is_library and not isinstance(owner, types.ModuleType):
             self.guard.add_size(entries, Origin(owner, f"the attributes of {_title(owner)}"))
 

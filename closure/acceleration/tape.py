@@ -3,7 +3,7 @@
 A `Value` is a tensor of addresses, so slicing, padding and transposing it cost nothing at run time.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ class Value:
     scale: float = 1.0
 
     def at(self, addresses: Tensor) -> "Value":
-        return replace(self, addresses=addresses)
+        return Value(addresses, self.scale)
 
 
 class Shared(NamedTuple):
@@ -92,10 +92,12 @@ def flat(addresses: Tensor) -> Addresses:
 def runs(*columns: Addresses) -> tuple[Addresses, Addresses]:
     """Starts and lengths of the stretches over which every column counts up by one, longest first."""
     breaks = np.zeros(len(columns[0]) + 1, bool)
-    breaks[[0, -1]] = True
+    breaks[0] = breaks[-1] = True
     for column in columns:
         breaks[1:-1] |= column[1:] != column[:-1] + 1
-    edges = np.flatnonzero(breaks)
+    (edges,) = breaks.nonzero()
+    if len(edges) == 2:  # by far the commonest case
+        return edges[:1], edges[1:]
     order = np.argsort(edges[:-1] - edges[1:], kind="stable")
     return edges[order], (edges[1:] - edges[:-1])[order]
 

@@ -89,7 +89,8 @@ class Watch:
 
     def _call_watched(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         self._modes = [self.tracer.__enter__(), self._doors.__enter__()]
-        self._stop_profiling = _start_profiling(self._on_event)
+        self.tracer.profile_hook = self._on_event
+        self._stop_profiling = _start_profiling(self.tracer.profile_hook)
         return self.body(carry, inputs)
 
     def _stop(self) -> None:
