@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from hypothesis import settings
 
 # Tensors here are tiny, and test processes may share few cores.
 torch.set_num_threads(1)
+# By default, garbage collection walks the objects of torch and numba often enough to take 3% of the tests' time.
+gc.set_threshold(20_000)
 
 settings.register_profile("closure", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("closure")
