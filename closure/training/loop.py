@@ -32,7 +32,7 @@ HISTORY_ROWS = 500  # about this many per stage, besides those of validations
 
 
 @dataclass
-class Progress:
+class TrainingProgress:
     """Everything but weights and optimiser that a run needs to go on."""
 
     updates: int = 0
@@ -84,7 +84,7 @@ class Trainer:
         self.total = min(
             sum(batches.total for batches in self.batches), math.inf if max_updates is None else max_updates
         )
-        self.progress, self.best_weights = Progress(), self.weights()
+        self.progress, self.best_weights = TrainingProgress(), self.weights()
         self._update_type = GraphedUpdate if cuda_graphs and train.snapshots.is_cuda else Update
         self._update = self._update_type(model, self.stages[0])
         self._seconds: list[float] = []
@@ -108,7 +108,7 @@ class Trainer:
             pass
         self.model.load_state_dict(self.best_weights)
 
-    def steps(self) -> Iterator[Progress]:
+    def steps(self) -> Iterator[TrainingProgress]:
         """Train, pausing every few updates at a point where the state can be saved."""
         progress = self.progress
         while not self.done:
@@ -195,7 +195,7 @@ class Trainer:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.progress, self.best_weights = Progress(**copy.deepcopy(state["progress"])), state["best_weights"]
+        self.progress, self.best_weights = TrainingProgress(**copy.deepcopy(state["progress"])), state["best_weights"]
         self.model.load_state_dict(state["weights"])
         if not self.done:
             self._update = self._update_type(self.model, self.stages[self.progress.stage])
