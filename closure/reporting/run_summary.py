@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+ENDED = ("finished", "diverged")  # the statuses of a run that has scores
 MODELS = {"test": "this model", "baseline": "no network"}
 
 

@@ -15,7 +15,7 @@ SHORTEST_RAMP_UNROLL = 2
 
 @dataclass(frozen=True)
 class Stage:
-    """docs/configuration.md describes each setting.
+    """docs/keys.md describes each setting.
 
     A stage lasts `updates` batches of random windows or, if that is None, `epochs` passes over windows that
     tile the data. `validate_every`, `patience` and `teacher_forcing` count in the same unit.

@@ -8,9 +8,10 @@ from app_support import composed
 
 import closure
 from closure.app.config.schema import Config
-from closure.app.config.section import changed, described, leaves
+from closure.app.config.section import described
 from closure.app.run.experiment import Experiment
 from closure.errors import SetupError
+from closure.keys import changed, leaves
 
 MISTAKES = {
     "trian": "Did you mean train?",

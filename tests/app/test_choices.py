@@ -8,8 +8,8 @@ from omegaconf import OmegaConf
 
 from closure.app import CONFIG_DIR
 from closure.app.build import models
-from closure.app.config.section import leaves
 from closure.app.resolve.pending import provisional
+from closure.keys import leaves
 
 GROUPS = ("pde", "data", "model", "network", "solver", "gradient", "training", "evaluation")
 # What an option leaves to the user.

@@ -115,13 +115,13 @@ def forecast(folder, **options):
     return closure.load(folder, trust_code=True, **options).forecast(PAST, 3)
 
 
-def test_a_run_opens_the_same_after_its_project_is_edited_or_gone(project, cli, tmp_path, caplog):
+def test_a_run_opens_the_same_after_its_project_is_edited_or_gone(project, cli, tmp_path, capsys):
     assert cli("train", *MINE, "hydra.run.dir=run").code == 0
     before = forecast("run")
     for change in EDITS.values():
         change(project)
-    assert torch.equal(forecast("run"), before) and "has changed" not in caplog.text
-    assert not torch.equal(forecast("run", code_dir=project), before) and "has changed" in caplog.text
+    assert torch.equal(forecast("run"), before) and "has changed" not in capsys.readouterr().err
+    assert not torch.equal(forecast("run", code_dir=project), before) and "has changed" in capsys.readouterr().err
     shutil.rmtree(project)
     sent = shutil.move("run", tmp_path / "colleague/run")
     assert torch.equal(forecast(sent), before)
@@ -244,6 +244,7 @@ class Drift(closure.Equation):
         return -0.1 * u + {late} * (t > 500)
 """
 DRIFT = {"pde": "own", "pde.cells": 8, "pde.domain_extent": 8, "data.dt": 0.1, "data.fine.cells": 32}
+DRIFT |= {"+data.initial_condition.modes": 2}
 
 
 def notebook(speed=1, remark="", late=0):

@@ -8,8 +8,8 @@ import yaml
 from app_support import metrics
 
 import closure
-from closure.app.config.section import leaves
 from closure.data.filters import FILTERS
+from closure.keys import leaves
 from closure.reporting.run_summary import verdict
 
 QUICK = ["+experiment=own_data", "training.updates=2", "accelerate=true", "figures=false", "device=cpu"]

@@ -9,7 +9,7 @@ from app_support import LONG, assert_same_run, composed, metrics, wait_until
 
 from closure.app import CONFIG_DIR
 from closure.app.tables import figures
-from closure.app.tables.definition import MODES, Library
+from closure.comparison.table_file import MODES, Library
 from closure.reporting import illustrations
 
 TABLE = """

@@ -8,6 +8,7 @@ import torch
 from app_support import SMALL_DATA, SMALL_WORK, composed, options, resolved
 
 import closure
+from closure import checkpoints
 from closure.app import CONFIG_DIR
 from closure.app.build import checks, equations
 from closure.app.cli.help import keys_page
@@ -15,6 +16,21 @@ from closure.app.resolve.pending import provisional
 from closure.app.run.job import run_job
 
 FINE_CELLS = 256
+# The mean loss of the first two updates under protocol=thesis, at the small size, as release 0.1 gives it.
+FIRST_LOSSES = {
+    "burgers_closure": 0.0004006822,
+    "burgers_direct": 0.1541802,
+    "burgers_discrete": 4.255547e-05,
+    "burgers_energy": 0.1772422,
+    "kdv_energy": 0.8293059,
+    "ks_derivative": 0.01477908,
+    "ks_dto": 0.0005797065,
+    "ks_otd": 0.0009380475,
+    "ks_spectral_penalty": 0.1142562,
+    "l96_anode": 0.007963543,
+    "l96_delay": 0.006999247,
+    "l96_memoryless": 0.00761501,
+}
 
 
 def train(overrides, cache, folder):
@@ -39,6 +55,9 @@ def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache
     result = train(overrides, cache, tmp_path)
     assert (result["status"], result["updates"], result["protocol"]) == ("finished", 2, protocol)
     assert {"training", "evaluation"} <= set(result["route"]) and set(result["route"].values()) == {"kernels"}
+    if protocol == "thesis":
+        row = checkpoints.load(tmp_path / "resume.pt")["trainer"]["progress"]["history"][-1]
+        assert row["loss"] == pytest.approx(FIRST_LOSSES[experiment], rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ import pytest
 import torch
 
 import closure
-from closure.app.run.folder import RunFolder
 from closure import checkpoints
 from closure.app.cli import main
 from closure.data import read_trajectories

@@ -18,20 +18,20 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, read_write
 
-from closure.app.batch import workers
 from closure.app.config.arguments import quoted
 from closure.app.config.composition import bare_loader
 from closure.app.config.schema import Config, Resolved
 from closure.app.resolve import found_in
 from closure.app.run.folder import LOCK, RunFolder
-from closure.app.run.interrupts import handling, interruptible
 from closure.app.run.job import describe, record_failure, run_job
+from closure.comparison.sweep_summary import JOB_FILE
 from closure.errors import SetupError
 from closure.files import write_stamped
+from closure.processes import workers
+from closure.processes.interrupts import handling, interruptible
 from closure.reporting.progress import printing_log
 
 logger = logging.getLogger(__name__)
-JOB_FILE = "job.json"
 SECONDS_TO_SAVE = 60
 
 

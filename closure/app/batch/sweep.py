@@ -5,13 +5,13 @@ from pathlib import Path
 
 from hydra.core.override_parser.types import Glob
 
-from closure.app.batch.scheduler import JOB_FILE, Job, run_all
-from closure.app.batch.sweep_summary import SUMMARY_FILES, SWEEP_FILE, job_files, summarise
+from closure.app.batch.scheduler import Job, run_all
 from closure.app.config.arguments import INCIDENTAL_KEYS, Argument, parse
 from closure.app.config.choices import require_effect
 from closure.app.config.composition import Composer
 from closure.app.config.request import requested
 from closure.app.config.schema import AUTO
+from closure.comparison.sweep_summary import JOB_FILE, SUMMARY_FILES, SWEEP_FILE, job_files, summarise
 from closure.errors import SetupError
 from closure.files import digest, is_stamped, plain_name, write_stamped
 from closure.resources import require_writable

@@ -13,7 +13,6 @@ from closure.acceleration import Accelerator
 from closure.app.build import equations, files
 from closure.app.build.targets import instantiate, target
 from closure.app.config.schema import SPLITS, Resolved
-from closure.app.config.section import Plain
 from closure.data import Simulation, Trajectories, cached
 from closure.data.cache import cache_path, read_if_intact
 from closure.data.filters import FILTERS, Filter, gaussian
@@ -22,6 +21,7 @@ from closure.data.observation import Observation
 from closure.data.subgrid import block_size, fit_compression
 from closure.errors import SetupError, require_choice
 from closure.files import plain_name
+from closure.keys import Plain
 from closure.models import ContinuousModel
 from closure.reporting.progress import progress_bar
 

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from closure.app.config.schema import Call, Settings
-from closure.app.config.section import Plain, suggestion
 from closure.errors import SetupError
+from closure.keys import Plain, suggestion
 
 
 @contextmanager

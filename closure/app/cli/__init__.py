@@ -34,7 +34,7 @@ def _run(name: str, arguments: list[str]) -> int:
 
     from closure.app.cli.commands import COMMANDS
     from closure.app.config.messages import explaining
-    from closure.app.config.section import suggestion
+    from closure.keys import suggestion
     from closure.reporting.progress import printing_log
 
     try:

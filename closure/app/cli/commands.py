@@ -21,9 +21,9 @@ from closure.app.config.choices import require_effect
 from closure.app.config.composition import Composer
 from closure.app.config.request import requested
 from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
-from closure.app.config.section import leaves
 from closure.errors import SetupError
 from closure.files import plain_name
+from closure.keys import leaves
 
 TEMPLATE_DIR = Path(__file__).with_name("template")
 EXPORT_OPTIONS = {"part", "batch", "weights", "trust_code", "code_dir"}
@@ -115,8 +115,8 @@ def report(texts: list[str]) -> bool:
     if len(texts) != 1:
         raise SetupError("Give the folder of a sweep or of reproduce: closure report DIR")
 
-    from closure.app.batch.sweep_summary import summarise
-    from closure.app.tables.output import table_folders, write_report
+    from closure.comparison.output import table_folders, write_report
+    from closure.comparison.sweep_summary import summarise
 
     folder = Path(texts[0]).expanduser()
     (write_report if table_folders(folder) else summarise)(folder)

@@ -7,8 +7,8 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 
 from closure.app.config.arguments import Argument
 from closure.app.config.schema import AUTO, Config
-from closure.app.config.section import Plain, is_within, leaves
 from closure.errors import SetupError
+from closure.keys import Plain, is_within, leaves
 
 FILE_KEYS = ("variable", "derivative", "axes", "t", "x", "trajectories", "times", "endpoint", "periodic", "imaginary")
 SIMULATION_KEYS = ("seed", "fine", "tolerance", "solver", "spin_up")

@@ -23,8 +23,9 @@ from closure.app import CONFIG_DIR
 from closure.app.config import choices
 from closure.app.config.arguments import Argument, parse
 from closure.app.config.schema import AUTO, Config, Context
-from closure.app.config.section import Plain, changed, described, leaves, lookup
+from closure.app.config.section import described
 from closure.errors import SetupError
+from closure.keys import Plain, changed, leaves, lookup
 from closure.user_code import UserCode
 
 ROOT = "closure_root"

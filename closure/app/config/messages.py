@@ -9,8 +9,9 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from closure.app.config.schema import Config
-from closure.app.config.section import described, suggestion
+from closure.app.config.section import described
 from closure.errors import SetupError
+from closure.keys import suggestion
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from closure.app.config import stored
 from closure.app.config.arguments import INCIDENTAL_KEYS, Argument
 from closure.app.config.composition import Composed, Composer
 from closure.app.config.schema import AUTO, Config, Resolved
-from closure.app.config.section import Plain, changed
 from closure.errors import SetupError
+from closure.keys import Plain, changed
 
 FIXED_GROUPS = ("experiment", "pde", "data", "model", "network", "evaluation")
 # What suits one equation, and is measured again when a run is evaluated on another.

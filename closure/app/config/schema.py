@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVa
 
 from pydantic import Field, PrivateAttr
 
-from closure.app.config.section import Plain, Section, changed, key
+from closure.app.config.section import Section, key
+from closure.keys import Plain, changed
 from closure.user_code import UserCode
 
 if TYPE_CHECKING:

@@ -1,15 +1,14 @@
-"""What all sections of the settings share: they are frozen, read by dotted keys, and explain their mistakes."""
+"""What all sections of the settings share: they are frozen, and they explain their mistakes."""
 
-import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from closure.errors import SetupError
+from closure.keys import Plain, suggestion
 
-Plain = dict[str, Any]
 _KINDS = {"integer": "a whole number", "number": "a number", "string": "text", "boolean": "true or false"}
 _KINDS |= {"array": "a list", "object": "a section of keys", "null": "null"}
 _BOUNDS = {"minimum": "of at least", "exclusiveMinimum": "above", "maximum": "and at most"}
@@ -40,36 +39,6 @@ class Section(BaseModel):
 
     def plain(self, **options: Any) -> Plain:
         return self.model_dump(mode="json", by_alias=True, **options)
-
-
-def lookup(values: Any, dotted_key: str) -> Any:
-    """The value at a key such as "training.unroll", or None."""
-    for name in dotted_key.split("."):
-        values = values.get(name) if isinstance(values, dict) else None
-    return values
-
-
-def changed(values: Plain, changes: Mapping[str, Any]) -> Plain:
-    for dotted_key, value in changes.items():
-        name, _, rest = dotted_key.partition(".")
-        values = values | {name: changed(values.get(name, {}), {rest: value}) if rest else value}
-    return values
-
-
-def leaves(values: Any, prefix: str = "") -> Plain:
-    """Each value by its dotted key."""
-    if not (isinstance(values, dict) and values):
-        return {prefix: values} if prefix else {}
-    return {k: v for name, inner in values.items() for k, v in leaves(inner, f"{prefix}.{name}".lstrip(".")).items()}
-
-
-def is_within(dotted_key: str, sections: Iterable[str]) -> bool:
-    return any(f"{dotted_key}.".startswith(f"{section}.") for section in sections)
-
-
-def suggestion(word: str, candidates: Iterable[str], prefix: str = "") -> str:
-    close = difflib.get_close_matches(word, list(candidates), 1)
-    return f" Did you mean {prefix}{close[0]}?" if close else ""
 
 
 @cache

@@ -7,9 +7,9 @@ import yaml
 
 import closure
 from closure.app.config.schema import Context, Resolved
-from closure.app.config.section import Plain, changed
 from closure.errors import SetupError
 from closure.files import require_format, write_text
+from closure.keys import Plain, changed
 from closure.user_code import UserCode
 
 FORMAT = 2

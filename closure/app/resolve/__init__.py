@@ -6,10 +6,10 @@ from closure.acceleration import Accelerator
 from closure.app.build import checks
 from closure.app.config import stored
 from closure.app.config.schema import Config, Resolved
-from closure.app.config.section import is_within, lookup
 from closure.app.resolve import file, model, simulation
 from closure.app.resolve.fingerprint import fingerprint, request_digest, same_run, stamped
 from closure.app.resolve.pending import complete, pending, provisional
+from closure.keys import is_within, lookup
 
 
 def resolve(config: Config, notes: list[str], accelerator: Accelerator | None = None) -> Resolved:

@@ -7,7 +7,6 @@ from typing import Any
 from closure.app.build import checks, datasets, equations, files
 from closure.app.config.arguments import INCIDENTAL_KEYS
 from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
-from closure.app.config.section import Plain, changed, lookup
 from closure.app.resolve.model import with_precision
 from closure.app.resolve.pending import provisional
 from closure.app.resolve.simulation import located
@@ -17,6 +16,7 @@ from closure.data.readers import DataFile
 from closure.data.readers.data_file import IGNORE_POINTS, IGNORE_TIMES, require_fits
 from closure.errors import SetupError
 from closure.grid import one_or_all
+from closure.keys import Plain, changed, lookup
 from closure.solvers.automatic import NoStableStep
 
 DEFAULT_CELLS = 64

@@ -10,9 +10,9 @@ from closure.app.build import datasets, equations, files, models
 from closure.app.build.targets import target
 from closure.app.config.arguments import INCIDENTAL_KEYS
 from closure.app.config.schema import Call, Resolved, Settings
-from closure.app.config.section import is_within, leaves, lookup
 from closure.calibration import probes, reference
 from closure.files import digest, file_digest
+from closure.keys import is_within, leaves, lookup
 
 DIGESTS = ("code_digest", "behaviour_digest", "weights_digest", "data.digest")
 # They say how other settings came about, or where something lies that a digest stands for.

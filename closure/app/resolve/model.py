@@ -10,7 +10,6 @@ from closure.acceleration import Accelerator
 from closure.app.build import checks, datasets, equations, models
 from closure.app.build.targets import target
 from closure.app.config.schema import AUTO, SPLITS, Config
-from closure.app.config.section import Plain
 from closure.app.resolve.pending import NEUTRAL, pending, provisional, wanted
 from closure.app.resolve.simulation import describe_solver, with_method
 from closure.calibration.coarse import Sizes, coarse_step, rounded, typical_pairs
@@ -18,6 +17,7 @@ from closure.data import Trajectories
 from closure.data.precision import need_for_double
 from closure.data.readers.splits import FEWEST_TO_HOLD_OUT
 from closure.errors import SetupError
+from closure.keys import Plain
 from closure.modules import count_numbers, trainable
 from closure.networks import EnergyConservingClosure
 from closure.solvers.by_name import SCHEMES

@@ -3,9 +3,9 @@
 from typing import Any
 
 from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
-from closure.app.config.section import Plain, changed, leaves, lookup
 from closure.errors import SetupError
 from closure.grid import one_or_all
+from closure.keys import Plain, changed, leaves, lookup
 from closure.solvers.by_name import SCHEMES
 
 FINE_CELLS_PER_CELL = 8

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from closure.acceleration import Accelerator
 from closure.app.build import checks, datasets, equations, files
 from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
-from closure.app.config.section import is_within
 from closure.app.resolve.fingerprint import data_digest
 from closure.app.resolve.pending import has_fixed_steps, pending, provisional
 from closure.calibration import probes, reference
@@ -13,6 +12,7 @@ from closure.data.filters import filtered_grid
 from closure.equations import Equation
 from closure.errors import SetupError
 from closure.grid import Grid, one_or_all
+from closure.keys import is_within
 from closure.solvers.automatic import suitable_scheme
 from closure.solvers.by_name import SCHEMES
 

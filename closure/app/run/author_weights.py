@@ -10,8 +10,8 @@ from torch import Tensor
 
 from closure.app import CONFIG_DIR
 from closure.app.config.schema import Resolved, Settings
-from closure.app.config.section import Plain, lookup
 from closure.errors import SetupError
+from closure.keys import Plain, lookup
 from closure.models import Model
 
 SOURCE = "trained-params/ of https://github.com/HugoMelchers/neural-closure-models"

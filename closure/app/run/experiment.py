@@ -17,7 +17,6 @@ from closure.app.config.schema import Config, Resolved
 from closure.app.resolve import resolve
 from closure.app.run import author_weights
 from closure.app.run.folder import RunFolder
-from closure.app.run.interrupts import interruptible
 from closure.data import Trajectories
 from closure.data.forecasts import write_forecasts
 from closure.errors import SetupError
@@ -25,13 +24,14 @@ from closure.evaluation import Scores, diagnostics
 from closure.files import write_stamped
 from closure.models import Model
 from closure.modules import count_numbers, in_precision, weights_of
+from closure.processes.interrupts import interruptible
 from closure.provenance import provenance
 from closure.reporting import tensorboard
 from closure.reporting.progress import progress_bar, training_note
 from closure.reporting.run_summary import describe_protocol
 from closure.tensors import full_precision
 from closure.training import Trainer
-from closure.training.loop import Progress
+from closure.training.loop import TrainingProgress
 
 logger = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class Experiment:
 
     def metrics(self, status: str) -> dict[str, Any]:
         settings, trainer = self.settings, self.trainer
-        progress = trainer.progress if trainer else Progress()
+        progress = trainer.progress if trainer else TrainingProgress()
         routes = self.generator.routes() | self.accelerator.routes()
         return {
             "status": status,

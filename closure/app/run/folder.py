@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 from closure.app.config import stored
 from closure.errors import SetupError
 from closure.files import is_stamped, read_stamped, write_text
+from closure.reporting.run_summary import ENDED
 
 if TYPE_CHECKING:
     from closure.models import Model
 
 logger = logging.getLogger(__name__)
 LOCK = ".lock"
-ENDED = ("finished", "diverged")
 # What a run may write or replace, besides config.yaml and the record of a failure to start.
 RUN_FILES = (
     *("best.pt", "last.pt", "resume.pt", "history.csv", "forecasts.h5", stored.CODE),

@@ -16,9 +16,9 @@ from closure.app.config.schema import Config
 from closure.app.resolve import found_in, same_run
 from closure.app.run.experiment import Experiment
 from closure.app.run.folder import LOCK, RunFolder
-from closure.app.run.interrupts import interruptible
 from closure.errors import SetupError
 from closure.files import write_stamped, write_text
+from closure.processes.interrupts import interruptible
 from closure.reporting.progress import logging_to
 from closure.resources import require_writable
 

@@ -3,20 +3,20 @@
 from datetime import timedelta
 from pathlib import Path
 
-from closure.app.batch import workers
 from closure.app.batch.scheduler import Job, run_all
 from closure.app.build import checks
-from closure.app.config.arguments import Argument, parse
+from closure.app.config.arguments import INCIDENTAL_KEYS, Argument, parse
 from closure.app.config.choices import require_effect
 from closure.app.config.messages import explaining
 from closure.app.resolve import outline
 from closure.app.resolve.pending import provisional
 from closure.app.run import author_weights
-from closure.app.tables import cost, figures, output
+from closure.app.tables import cost, figures
 from closure.app.tables.options import Options
 from closure.app.tables.plan import Plan
-from closure.app.tables.results import Results
+from closure.comparison import output
 from closure.errors import SetupError
+from closure.processes import workers
 from closure.resources import require_writable
 
 
@@ -47,8 +47,12 @@ def reproduce(arguments: list[Argument], config_dir: Path | None) -> bool:
     run_all(pending, whole, options.folder)
     for job in pending:
         job.look()
+    changes = [argument.text for argument in plan.overrides if argument.key not in INCIDENTAL_KEYS]
     for table in plan.tables:
-        output.write_table(Results(plan, table))
+        results, folder, seeds = plan.results(table), options.folder / table.name, options.seeds or table.seeds
+        trained = f"protocol {options.protocol}" + f", {seeds} seeds" * (seeds > 1)
+        protocol = "protocol thesis, the author's weights" if options.weights else trained
+        output.write_table(results, folder, protocol, changes, figures.draw(results, folder))
     output.write_report(options.folder)
     return not any(job.error for job in plan.jobs)
 

@@ -11,8 +11,9 @@ from closure.app.build import datasets, equations, models
 from closure.app.config.schema import Resolved
 from closure.app.run.folder import RunFolder
 from closure.app.run.trained import TrainedModel
-from closure.app.tables.definition import TableFigure, listed
-from closure.app.tables.results import Absent, Results, part_of
+from closure.app.tables.plan import TableRuns
+from closure.comparison.results import Absent, part_of
+from closure.comparison.table_file import TableFigure, listed
 from closure.data.subgrid import energy_split
 from closure.evaluation.balance import energies
 from closure.modules import in_precision
@@ -22,7 +23,7 @@ from closure.rollout import rollout
 PROFILE_TIMES = (0.2, 0.5, 1.0)  # as shares of the forecast
 
 
-def _simulated(figure: TableFigure, results: Results) -> tuple[Resolved, Tensor, Tensor]:
+def _simulated(figure: TableFigure, results: TableRuns) -> tuple[Resolved, Tensor, Tensor]:
     """Of the figure's first run, as (time, channel, space) on the fine and the coarse grid."""
     settings = results.settings(listed(figure.runs)[0])
     if settings.data.path:
@@ -36,10 +37,10 @@ def _simulated(figure: TableFigure, results: Results) -> tuple[Resolved, Tensor,
 
 
 @torch.no_grad()
-def _forecast(reference: str, results: Results) -> tuple[Resolved, Tensor, Tensor]:
+def _forecast(reference: str, results: TableRuns) -> tuple[Resolved, Tensor, Tensor]:
     """The run's settings, its forecast and the truth, as (time, channel, space) from the last given snapshot."""
     settings = results.settings(reference)
-    folder, evaluation = RunFolder(results.jobs(reference)[0].path), models.evaluation(settings)
+    folder, evaluation = RunFolder(results.folders(reference)[0]), models.evaluation(settings)
     model = models.baseline(settings) if part_of(reference) == "baseline" else TrainedModel(settings, folder).model
     data = datasets.load(settings, "test").head(1).to("cpu", models.dtype(settings))
     prediction, truth = next(evaluation.forecasts(model, data))
@@ -59,12 +60,12 @@ def _both_grids(fine: Tensor, coarse: Tensor) -> dict[str, Tensor]:
     return first | {f"observed, {coarse.shape[-1]} cells": coarse[:, 0]}
 
 
-def solution(path: Path, figure: TableFigure, results: Results) -> None:
+def solution(path: Path, figure: TableFigure, results: TableRuns) -> None:
     settings, fine, coarse = _simulated(figure, results)
     _draw(path, settings, _both_grids(fine, coarse))
 
 
-def coarse_graining(path: Path, figure: TableFigure, results: Results) -> None:
+def coarse_graining(path: Path, figure: TableFigure, results: TableRuns) -> None:
     settings, fine, coarse = _simulated(figure, results)
     unclosed = coarse.clone()
     unclosed[1:] = rollout(in_precision(models.baseline(settings), coarse.dtype), coarse[None, :1], len(coarse) - 1)[0]
@@ -72,7 +73,7 @@ def coarse_graining(path: Path, figure: TableFigure, results: Results) -> None:
     _draw(path, settings, _both_grids(fine, coarse) | others)
 
 
-def profiles(path: Path, figure: TableFigure, results: Results) -> None:
+def profiles(path: Path, figure: TableFigure, results: TableRuns) -> None:
     forecasts = {label: _forecast(run, results)[1][:, 0] for label, run in figure.labelled_runs().items()}
     settings, fine, _ = _simulated(figure, results)
     indices = [round(share * (len(fine) - 1)) for share in PROFILE_TIMES]
@@ -81,7 +82,7 @@ def profiles(path: Path, figure: TableFigure, results: Results) -> None:
     comparisons.profiles(path, times, equations.grid(settings).domain_extent[-1], fine[indices, 0], lines)
 
 
-def energy(path: Path, figure: TableFigure, results: Results) -> None:
+def energy(path: Path, figure: TableFigure, results: TableRuns) -> None:
     lines = {}
     for label, run in figure.labelled_runs().items():
         settings, forecast, _ = _forecast(run, results)
@@ -91,7 +92,7 @@ def energy(path: Path, figure: TableFigure, results: Results) -> None:
     comparisons.energies(path, np.arange(len(fine)) * settings.interval, lines)
 
 
-def subgrid(path: Path, figure: TableFigure, results: Results) -> None:
+def subgrid(path: Path, figure: TableFigure, results: TableRuns) -> None:
     settings, forecast, truth = _forecast(listed(figure.runs)[0], results)
     if not settings.pde.subgrid:
         raise Absent("the run has no subgrid variable")

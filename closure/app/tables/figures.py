@@ -6,24 +6,26 @@ from pathlib import Path
 
 import numpy as np
 
-from closure.app.config.section import lookup
 from closure.app.tables import fields
-from closure.app.tables.definition import Table, TableFigure, listed
-from closure.app.tables.results import Absent, Results, part_of
+from closure.app.tables.plan import TableRuns
+from closure.comparison.results import Absent, part_of
+from closure.comparison.table_file import Table, TableFigure, listed
 from closure.errors import SetupError, require_choice
+from closure.keys import lookup
 from closure.reporting import comparisons, illustrations
 from closure.reporting.estimates import Estimate
+from closure.reporting.page import Picture
 
 
-def _run(path: Path, figure: TableFigure, results: Results) -> None:
+def _run(path: Path, figure: TableFigure, results: TableRuns) -> None:
     """One of the run's own figures."""
-    source = results.jobs(listed(figure.runs)[0])[0].path / "figures" / f"{figure.name}.png"
+    source = results.folders(listed(figure.runs)[0])[0] / "figures" / f"{figure.name}.png"
     if not source.is_file():
-        raise Absent("published weights come with no training" if results.plan.options.weights else "missing")
+        raise Absent("published weights come with no training" if results.mode == "weights" else "missing")
     shutil.copyfile(source, path)
 
 
-def _error_growth(path: Path, figure: TableFigure, results: Results) -> None:
+def _error_growth(path: Path, figure: TableFigure, results: TableRuns) -> None:
     lines = {}
     for label, reference in figure.labelled_runs().items():
         errors = lookup(results.read(reference, "scores.json")[0], f"{part_of(reference)}.rmse_by_step") or []
@@ -33,7 +35,7 @@ def _error_growth(path: Path, figure: TableFigure, results: Results) -> None:
     comparisons.curves(path, lines, "time / Lyapunov time" if unit else "time", "RMSE over the test forecasts")
 
 
-def _lag_sensitivity(path: Path, figure: TableFigure, results: Results) -> None:
+def _lag_sensitivity(path: Path, figure: TableFigure, results: TableRuns) -> None:
     lines = {}
     for label, reference in figure.labelled_runs().items():
         found = results.read(reference, "diagnostics.json")[0].get("input_sensitivity")
@@ -44,7 +46,7 @@ def _lag_sensitivity(path: Path, figure: TableFigure, results: Results) -> None:
     comparisons.curves(path, lines, "snapshots ago", "sensitivity of the next snapshot", points=True)
 
 
-def _columns(path: Path, figure: TableFigure, results: Results) -> None:
+def _columns(path: Path, figure: TableFigure, results: TableRuns) -> None:
     rows = results.table.rows
     cells = [{cell.column.label: cell for cell in results.cells(row)} for row in rows]
     series = {
@@ -54,7 +56,7 @@ def _columns(path: Path, figure: TableFigure, results: Results) -> None:
     comparisons.columns(path, [row.label for row in rows], series, figure.name)
 
 
-def _scatter(path: Path, figure: TableFigure, results: Results) -> None:
+def _scatter(path: Path, figure: TableFigure, results: TableRuns) -> None:
     """One column against another. Rows whose labels agree up to a colon form a line."""
     lines: dict[str, list[comparisons.Point]] = {}
     for row in results.table.rows:
@@ -64,7 +66,7 @@ def _scatter(path: Path, figure: TableFigure, results: Results) -> None:
     comparisons.scatter(path, lines, *figure.columns)
 
 
-Draw = Callable[[Path, TableFigure, Results], None]
+Draw = Callable[[Path, TableFigure, TableRuns], None]
 OF_RUNS: dict[str, Draw] = {
     "run": _run,
     "solution": fields.solution,
@@ -95,3 +97,18 @@ def check(table: Table) -> None:
             raise SetupError(f"{table.path}: a figure of kind scatter needs two columns, x and y.")
         for label in figure.columns:
             require_choice(f"{table.path}: a figure's column", label, *(column.label for column in table.columns))
+
+
+def draw(results: TableRuns, folder: Path) -> list[Picture]:
+    pictures = []
+    folder.mkdir(parents=True, exist_ok=True)
+    for stale in folder.glob("figure_*.png"):
+        stale.unlink()
+    for number, figure in enumerate(results.table.figures, 1):
+        path = folder / f"figure_{number}.png"
+        try:
+            KINDS[figure.kind](path, figure, results)
+            pictures.append(Picture(figure.caption, path.name))
+        except (Absent, SetupError) as reason:
+            pictures.append(Picture(figure.caption, absence=str(reason).rstrip(".")))
+    return pictures

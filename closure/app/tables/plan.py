@@ -1,22 +1,34 @@
 """The jobs behind some tables. Equal settings give one job, in a folder that they name."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from closure.app.batch.scheduler import Job
 from closure.app.config import stored
 from closure.app.config.arguments import Argument, config_folder, parse, quoted
 from closure.app.config.composition import Composer
 from closure.app.config.messages import explaining
-from closure.app.config.schema import Config
+from closure.app.config.schema import Config, Resolved
 from closure.app.resolve.fingerprint import request_digest
 from closure.app.run import author_weights
-from closure.app.tables.definition import FullRun, Library, Table, listed
+from closure.app.run.folder import RunFolder
 from closure.app.tables.options import Options
+from closure.comparison.results import Absent, Results
+from closure.comparison.table_file import FullRun, Library, Table, listed
 from closure.errors import SetupError
 from closure.files import plain_name
 
 NO_WEIGHTS = "no published weights"
+
+
+@dataclass(frozen=True)
+class TableRuns(Results):
+    """The results of one table, with the settings of each run, from which figures are drawn."""
+
+    settings: Callable[[str], Resolved]
 
 
 class Plan:
@@ -45,6 +57,21 @@ class Plan:
     def jobs_of(self, table: Table, reference: str) -> list[Job] | str:
         """One job for each seed, or the reason that there are none."""
         return self._jobs(self._library.full_run(table, reference, self.options.mode))
+
+    def results(self, table: Table) -> TableRuns:
+        def ended(reference: str) -> list[Job]:
+            jobs = self.jobs_of(table, reference)
+            if isinstance(jobs, str):
+                raise Absent(jobs)
+            if unfinished := [job for job in jobs if not job.ended]:
+                failed = any(x.error or RunFolder(x.path).metrics().get("status") == "failed" for x in unfinished)
+                raise Absent("failed" if failed else "missing")
+            return jobs
+
+        def settings(reference: str) -> Resolved:
+            return cast(Resolved, ended(reference)[0].ended)
+
+        return TableRuns(table, self.options.mode, lambda reference: [job.path for job in ended(reference)], settings)
 
     def _jobs(self, run: FullRun) -> list[Job] | str:
         if run.label not in self._by_label:

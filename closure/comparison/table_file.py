@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import yaml
-from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, PositiveInt, TypeAdapter, ValidationError, with_config
 
-from closure.app.config.schema import Count
-from closure.app.config.section import suggestion
 from closure.errors import SetupError
+from closure.keys import suggestion
 
 MODES = ("fast", "thesis", "weights")
 References = str | list[str]
@@ -87,7 +86,7 @@ class Table:
     note: str = ""
     metric: Literal["vpt", "rmse"] = "vpt"
     published_trajectories: int = 10
-    seeds: Count = 1
+    seeds: PositiveInt = 1
     cause: str | dict[str, str] | None = None
     include: list[str] = field(default_factory=list)
     runs: dict[str, Run] = field(default_factory=dict)

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from closure.app.config.arguments import INCIDENTAL_KEYS
-from closure.app.tables import figures
-from closure.app.tables.results import Absent, Cell, Results
+from closure.comparison.results import Cell, Results
+from closure.comparison.table_file import Table
 from closure.errors import SetupError
 from closure.files import read_stamped, write_stamped, write_text
 from closure.reporting.page import Picture, Section, render
@@ -27,14 +26,14 @@ INTRODUCTION = (
 )
 
 
-def write_table(results: Results) -> None:
-    table, folder = results.table, results.plan.options.folder / results.table.name
-    folder.mkdir(parents=True, exist_ok=True)
+def write_table(results: Results, folder: Path, protocol: str, changes: list[str], pictures: list[Picture]) -> None:
+    """`changes` are the overrides that every run has."""
+    table = results.table
     rows = [(row.label, results.cells(row)) for row in table.rows]
-    section = Section(table.title, _layout(results, rows), _conclusions(results), _pictures(results, folder))
+    section = Section(table.title, _layout(table, rows, protocol, changes), _conclusions(results), pictures)
     shown = [text for text in (section.table, section.conclusions) if text]
     if section.table:
-        records = (_record(label, cell, _protocol(results)) for label, cells in rows for cell in cells if cell.status)
+        records = (_record(label, cell, protocol) for label, cells in rows for cell in cells if cell.status)
         write_text(folder / "table.csv", csv_text(CSV_HEADER, records))
         write_text(folder / "table.tex", section.table.latex())
         write_text(folder / "table.md", "\n".join(text.markdown() for text in shown))
@@ -60,16 +59,6 @@ def write_report(output: Path) -> None:
     print(f"\nReport: {output / 'report.html'}")
 
 
-def _protocol(results: Results) -> str:
-    options = results.plan.options
-    count = options.seeds or results.table.seeds
-    return (
-        "protocol thesis, the author's weights"
-        if options.weights
-        else f"protocol {options.protocol}" + f", {count} seeds" * (count > 1)
-    )
-
-
 def _record(label: str, cell: Cell, protocol: str) -> tuple[object, ...]:
     details, estimate = [cell.status, cell.cause and f"cause: {cell.cause}", protocol], cell.estimate
     details += [f"{count} {name}" for name, count in cell.counts.items() if count]
@@ -87,8 +76,7 @@ def _cell_text(cell: Cell) -> str:
     return f"{ours} ({'NaN' if math.isnan(cell.published) else format(cell.published, f'.{cell.column.digits}f')})"
 
 
-def _layout(results: Results, rows: list[tuple[str, list[Cell]]]) -> TextTable | None:
-    table, changes = results.table, [x.text for x in results.plan.overrides if x.key not in INCIDENTAL_KEYS]
+def _layout(table: Table, rows: list[tuple[str, list[Cell]]], protocol: str, changes: list[str]) -> TextTable | None:
     causes = list(dict.fromkeys(cell.cause for _, cells in rows for cell in cells if cell.cause))
     counted = list(dict.fromkeys(name for column in table.columns for name in column.counts))
     lines = []
@@ -105,7 +93,7 @@ def _layout(results: Results, rows: list[tuple[str, list[Cell]]]) -> TextTable |
         marks = dict.fromkeys(f" (note {causes.index(cell.cause) + 1})" for cell in cells if cell.cause)
         lines.append([label, *map(_cell_text, cells), *counts, ", ".join(statuses) + "".join(marks)])
     published = " (published)" * any(row.published for row in table.rows)
-    notes = [f"Ours ± standard error{published}; {_protocol(results)}.", table.note]
+    notes = [f"Ours ± standard error{published}; {protocol}.", table.note]
     notes += [f"Note {number}: {cause}." for number, cause in enumerate(causes, 1)]
     notes += [f"Every run has {shlex.join(changes)}."] * bool(changes)
     header = ["", *(column.label for column in table.columns), *map(str.title, counted), "Status"]
@@ -124,17 +112,3 @@ def _conclusions(results: Results) -> TextTable | None:
         lines.append([conclusion.claim, expected, *found, verdict])
     header = ["Claim", "Expected", f"Paired difference in {table.metric.upper()}", "95% interval", "Verdict"]
     return TextTable("Conclusions tested", header, lines) if lines else None
-
-
-def _pictures(results: Results, folder: Path) -> list[Picture]:
-    pictures = []
-    for stale in folder.glob("figure_*.png"):
-        stale.unlink()
-    for number, figure in enumerate(results.table.figures, 1):
-        path = folder / f"figure_{number}.png"
-        try:
-            figures.KINDS[figure.kind](path, figure, results)
-            pictures.append(Picture(figure.caption, path.name))
-        except (Absent, SetupError) as reason:
-            pictures.append(Picture(figure.caption, absence=str(reason).rstrip(".")))
-    return pictures

@@ -1,18 +1,16 @@
 """The cells and conclusions of a table, from the files of its runs."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, cast
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from closure.app.batch.scheduler import Job
-from closure.app.config.schema import Resolved
-from closure.app.config.section import lookup
-from closure.app.run.folder import RunFolder
-from closure.app.tables.definition import Column, Conclusion, References, Row, Table, listed
-from closure.app.tables.plan import Plan
+from closure.comparison.table_file import Column, Conclusion, References, Row, Table, listed
 from closure.files import read_stamped
+from closure.keys import lookup
 from closure.reporting.estimates import (
     Estimate,
     judge,
@@ -44,25 +42,16 @@ def part_of(reference: str) -> str:
     return "baseline" if reference.endswith(".baseline") else "test"
 
 
+@dataclass(frozen=True)
 class Results:
-    def __init__(self, plan: Plan, table: Table) -> None:
-        self.plan, self.table = plan, table
+    """`folders` gives a run's folder for each seed, or raises `Absent` unless all have ended."""
 
-    def jobs(self, reference: str) -> list[Job]:
-        """One for each seed, all of which have ended."""
-        jobs = self.plan.jobs_of(self.table, reference)
-        if isinstance(jobs, str):
-            raise Absent(jobs)
-        if unfinished := [job for job in jobs if not job.ended]:
-            failed = any(x.error or RunFolder(x.path).metrics().get("status") == "failed" for x in unfinished)
-            raise Absent("failed" if failed else "missing")
-        return jobs
-
-    def settings(self, reference: str) -> Resolved:
-        return cast(Resolved, self.jobs(reference)[0].ended)
+    table: Table
+    mode: str
+    folders: Callable[[str], list[Path]]
 
     def read(self, reference: str, file: str) -> list[dict[str, Any]]:
-        return [read_stamped(job.path / file) or {} for job in self.jobs(reference)]
+        return [read_stamped(folder / file) or {} for folder in self.folders(reference)]
 
     def cells(self, row: Row) -> list[Cell]:
         published = row.published or [None] * len(self.table.columns)
@@ -91,7 +80,7 @@ class Results:
             allowance = self._allowance(reference, column, published, estimate, float(np.mean(stderrs)))
             status = judge(estimate.value, published, allowance, column.better)
         cause = row.cause or self.table.cause
-        cause = cause.get(self.plan.options.mode) if isinstance(cause, dict) else cause
+        cause = cause.get(self.mode) if isinstance(cause, dict) else cause
         return Cell(column, published, status, estimate, counts, cause if status in DISAGREEMENTS else None)
 
     def _allowance(self, reference: str, column: Column, published: float, ours: Estimate, stderr: float) -> float:
@@ -104,7 +93,7 @@ class Results:
         return rounding + math.hypot(*np.nan_to_num([ours.factor * ours.stderr, theirs]))
 
     def _trajectories(self, reference: str) -> int:
-        return self.settings(reference).data.test.trajectories
+        return len(self.read(reference, "scores.json")[0]["test"]["mse"])
 
     def conclude(self, conclusion: Conclusion) -> tuple[Estimate | None, str]:
         """The first side less the second, and what that says of the claim."""

@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from closure.app.batch.scheduler import JOB_FILE
-from closure.app.config.section import lookup
-from closure.app.run.folder import ENDED, RunFolder
 from closure.errors import SetupError
 from closure.files import is_stamped, read_stamped, write_text
+from closure.keys import lookup
 from closure.reporting import comparisons
 from closure.reporting.estimates import Estimate
 from closure.reporting.page import Picture, Section, render
-from closure.reporting.run_summary import describe_protocol, estimate
+from closure.reporting.run_summary import ENDED, describe_protocol, estimate
 from closure.reporting.text_tables import TextTable, csv_text
 
-SWEEP_FILE = "sweep.json"
+JOB_FILE, SWEEP_FILE = "job.json", "sweep.json"
 SUMMARY_FILES = ("summary.csv", "summary.md", "summary.png", "report.html")
 COUNTS = ("diverged", "censored")
 
@@ -81,7 +79,8 @@ def job_files(folder: Path) -> list[Path]:
 def _read(sweep: Path, path: Path) -> _Outcome:
     record = read_stamped(path / JOB_FILE) or {}
     # A job that failed to start may share its folder with an earlier run, whose metrics are not its own.
-    metrics = {"status": "failed", "error": record["error"]} if record.get("error") else RunFolder(path).metrics()
+    error = record.get("error")
+    metrics = {"status": "failed", "error": error} if error else read_stamped(path / "metrics.json") or {}
     return _Outcome(record.get("number", 0), str(path.relative_to(sweep)), record.get("overrides", {}), metrics)
 
 

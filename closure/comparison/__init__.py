@@ -1,0 +1,1 @@
+"""Tables and reports from the JSON files of stored runs."""
