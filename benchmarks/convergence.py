@@ -3,6 +3,8 @@
 python -m benchmarks.convergence
 """
 
+from dataclasses import replace
+
 import torch
 
 import closure
@@ -27,10 +29,13 @@ SPANS = {
 def relative_changes(settings: Resolved, spans: tuple[int, ...]) -> list[float]:
     """Both runs start from the fine state at the first stored snapshot, and are compared on the coarse grid."""
     finer = settings.replacing({"data.solver.step": settings.data.solver.step / 2, "data.dtype": "float64"})
-    usual = datasets.simulation(settings)
-    spun_up = closure.Simulation(usual.model, usual.initial_condition, lambda u: u, usual.spin_up, usual.dtype)
-    start = spun_up.run([0], TRAJECTORIES, 1, derivatives=False).snapshots
-    runs = [rollout(each.model, start.to(each.dtype), max(spans)) for each in (usual, datasets.simulation(finer))]
+    usual = datasets.simulation(settings, "train")
+    start = replace(usual, observe=lambda u: u).run([0], TRAJECTORIES, 1, derivatives=False)
+    conditions, steps = usual.draw_conditions([0], TRAJECTORIES, max(spans) + 1), max(spans)
+    runs = [
+        rollout(each.model, start.snapshots.to(each.dtype), steps, start.start_times, conditions=conditions)
+        for each in (usual, datasets.simulation(finer, "train"))
+    ]
     pairs = ([usual.observe(run[:, span - 1])[:, 0] for run in runs] for span in spans)
     return [float((found - exact).norm() / exact.norm()) for found, exact in pairs]
 

@@ -1,8 +1,10 @@
 from .acceleration import Accelerator
 from .app.cli.api import inspect, train
 from .app.run.trained import TrainedModel, load
+from .conditions import Conditions
 from .data import RandomInflow, RandomSeries, RandomWaves, Simulation, Trajectories, WhiteNoise, block_average
 from .data.filters import gaussian, spectral_cutoff, subsample
+from .data.samplers import RandomForcing, Uniform
 from .data.subgrid import compress, energy_split, fit_compression, reconstruct
 from .equations import Burgers, ClosedEquation, Equation, KuramotoSivashinsky, Lorenz96, TwoScaleLorenz96
 from .equations.custom import CustomEquation, NoEquation
@@ -28,6 +30,7 @@ __all__ = [
     "BacksolveAdjoint",
     "Burgers",
     "ClosedEquation",
+    "Conditions",
     "ContinuousModel",
     "ConvGRU",
     "ConvNet",
@@ -49,6 +52,7 @@ __all__ = [
     "NoEquation",
     "Polynomial",
     "QuadraticFlux",
+    "RandomForcing",
     "RandomInflow",
     "RandomSeries",
     "RandomWaves",
@@ -65,6 +69,7 @@ __all__ = [
     "Trainer",
     "Trajectories",
     "TwoScaleLorenz96",
+    "Uniform",
     "Units",
     "WhiteNoise",
     "WithSubgrid",

@@ -1,16 +1,15 @@
 """The stiff linear part of an equation, and functions of it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from closure import conditions
 from closure.errors import SetupError
 from closure.grid import Grid
 from closure.tensors import Constant, State, weighted_sum
-
-CONTOUR_POINTS = 32
 
 
 class Linear:
@@ -18,6 +17,8 @@ class Linear:
 
     The symbol has the shape of `torch.fft.rfftn` of a field, with an optional channel axis in front.
     """
+
+    varies = False  # whether it depends on conditions
 
     def __init__(self, grid: Grid, symbol: Tensor) -> None:
         self.grid = grid
@@ -37,15 +38,18 @@ class Linear:
     def from_modes(self, modes: Tensor) -> State:
         return torch.fft.irfftn(modes, s=self.grid.shape, dim=self.grid.axes)
 
-    def function(self, f: Callable[[Tensor], Tensor], h: float) -> Constant:
-        """The symbol of f(hL), for an f that is analytic but whose formula cancels near 0.
+    def symbol_for(self, u: State) -> Tensor:
+        """In the precision of `u`. It has an axis for the samples if it `varies`."""
+        return self.symbol.like(u)
 
-        There the value is the mean over a circle (Kassam and Trefethen, SIAM J. Sci. Comput. 26, 2005).
-        """
-        z = h * self.symbol.exact
-        angles = 2 * math.pi * (torch.arange(CONTOUR_POINTS, dtype=torch.float64) + 0.5) / CONTOUR_POINTS
-        values = torch.where(z.abs() < 0.5, f(z[..., None] + torch.exp(1j * angles)).mean(-1), f(z))
-        return Constant(torch.where(z.imag == 0, values.real + 0j, values))
+    def times(self, condition: str) -> "Linear":
+        """This operator, multiplied by a condition that is one number for each trajectory."""
+        return LinearSum([(condition, self)])
+
+    def __add__(self, other: "Linear") -> "Linear":
+        return LinearSum(
+            [term for x in (self, other) for term in (x.terms if isinstance(x, LinearSum) else [(None, x)])]
+        )
 
     def with_idle_channels(self, active: int, idle: int) -> "Linear":
         """This operator on the first `active` channels, and zero on `idle` more."""
@@ -75,3 +79,41 @@ class Stencil(Linear):
 
     def __call__(self, u: State) -> State:
         return weighted_sum(self.weights, self.grid.neighbours(u, self.reach, self.reach))
+
+
+class LinearSum(Linear):
+    """Operators on one grid, each times a condition or on its own. `symbol` is the sum of the latter."""
+
+    def __init__(self, terms: Sequence[tuple[str | None, Linear]]) -> None:
+        self.terms, self._first = tuple(terms), terms[0][1]
+        steady = [part.symbol.exact for name, part in terms if name is None]
+        self.grid, self.symbol = self._first.grid, Constant(sum(steady, 0 * self._first.symbol.exact))
+        self.is_zero, self.varies = all(part.is_zero for _, part in terms), len(steady) < len(terms)
+        # Real arithmetic is cheaper, and the kernels have its exponential.
+        is_real = not any(part.symbol.exact.imag.any() for _, part in terms)
+        self._symbols = [Constant(part.symbol.exact.real if is_real else part.symbol.exact) for _, part in terms]
+
+    def _sum(self, values: Sequence[Tensor], like: State) -> Tensor:
+        pairs = zip(self.terms, values, strict=True)
+        first, *rest = (conditions.scalar(name).to(like.dtype) * x if name else x for (name, _), x in pairs)
+        return sum(rest, first)
+
+    def __call__(self, u: State) -> State:
+        return self._sum([part(u) for _, part in self.terms], u)
+
+    def symbol_for(self, u: State) -> Tensor:
+        return self._sum([symbol.like(u) for symbol in self._symbols], u)
+
+    def to_modes(self, u: State) -> Tensor:
+        return self._first.to_modes(u)
+
+    def from_modes(self, modes: Tensor) -> State:
+        return self._first.from_modes(modes)
+
+    def times(self, condition: str) -> Linear:
+        if self.varies:
+            raise SetupError("A linear term can be multiplied by one condition. Give their product as a condition.")
+        return LinearSum([(condition, part) for _, part in self.terms])
+
+    def with_idle_channels(self, active: int, idle: int) -> Linear:
+        return LinearSum([(name, part.with_idle_channels(active, idle)) for name, part in self.terms])

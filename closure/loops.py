@@ -1,10 +1,10 @@
 """`scan`, the one loop over time steps, and the hook through which it is accelerated."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -43,6 +43,50 @@ _implementation: ContextVar[Scan] = ContextVar("scan", default=plain_scan)
 _on_decision: ContextVar[Callable[[], None] | None] = ContextVar("on_decision", default=None)
 
 
+class Surroundings(NamedTuple):
+    """Tensors for each sample that code can read without being handed them, and a `layout` that says what they are."""
+
+    layout: Any
+    tensors: Tensors
+
+
+surroundings: ContextVar[Surroundings | None] = ContextVar("surroundings", default=None)
+
+
+def surrounded_by(present: Surroundings | None) -> AbstractContextManager[None]:
+    return _Setting((surroundings, present))
+
+
+@dataclass(frozen=True)
+class Surrounded:
+    """A body whose surroundings are the last `count` tensors of its carry, or of its inputs."""
+
+    body: Body
+    layout: Hashable
+    count: int
+    in_inputs: bool = False
+
+    def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
+        tensors = (inputs if self.in_inputs else carry)[-self.count :]
+        with surrounded_by(Surroundings(self.layout, tensors)):
+            if self.in_inputs:
+                return self.body(carry, inputs[: -self.count])
+            carry, outputs = self.body(carry[: -self.count], inputs)
+        return (*carry, *tensors), outputs
+
+
+def _scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool, averaged: bool) -> tuple[Tensors, Tensors]:
+    """The surroundings become arguments, since an accelerator would take anything else for a constant."""
+    if (present := surroundings.get()) is None:
+        return _implementation.get()(Averaged(body) if averaged else body, carry, inputs, checkpoint)
+    tensors = tuple(x.to(inputs[0].dtype).expand(len(inputs[0]), *x.shape[1:]) for x in present.tensors)
+    with surrounded_by(None):
+        result, outputs = _scan(
+            Surrounded(body, present.layout, len(tensors)), (*carry, *tensors), inputs, checkpoint, averaged
+        )
+    return result[: len(carry)], outputs
+
+
 def scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool = False) -> tuple[Tensors, Tensors]:
     """Apply `body` along axis 1 of `inputs`; return the last carry and the outputs stacked on axis 1.
 
@@ -50,7 +94,7 @@ def scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool = False) 
     samples independently, and gets all that changes between calls through its arguments or from parameters.
     With `checkpoint`, the backward pass recomputes each step instead of storing its intermediates.
     """
-    return _implementation.get()(body, carry, inputs, checkpoint)
+    return _scan(body, carry, inputs, checkpoint, averaged=False)
 
 
 @dataclass(frozen=True)
@@ -65,7 +109,7 @@ class Averaged:
 
 def scan_mean(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool = False) -> tuple[Tensors, Tensor]:
     """`scan` for a loss: the last carry, through which no gradient may be taken, and the mean of the output."""
-    carry, (output,) = scan(Averaged(body), carry, inputs, checkpoint)
+    carry, (output,) = _scan(body, carry, inputs, checkpoint, averaged=True)
     return carry, output.mean() if output.ndim else output
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from closure.conditions import NONE, Conditions
 from closure.errors import SetupError
 from closure.loops import Tensors, scan, scan_mean
 from closure.models import Model
@@ -108,14 +109,15 @@ def _step_and_inputs(model: Model, times: Tensor, teacher: Teacher | None) -> tu
     return _Step(model), (times,)
 
 
-def warm_up(model: Model, past: Snapshots, time: Tensor) -> State:
+def warm_up(model: Model, past: Snapshots, time: Tensor, conditions: Conditions = NONE) -> State:
     """The model's state at the last snapshot of `past`, which is at `time` (thesis Algorithm 6)."""
     if past.shape[1] < model.warmup:
         raise SetupError(f"This model reads {model.warmup} past snapshots, but got {past.shape[1]}.")
     state, steps = model.initial_state(past[:, -model.warmup]), model.warmup - 1
     if steps:
         times, truth = _times(time, -steps, steps, model.dt, state), past[:, -steps:]
-        (state,), _ = scan(_WarmUpStep(model), (state,), (times, truth))
+        body, inputs = conditions.during(_WarmUpStep(model), (times, truth), time - steps * model.dt, model.dt)
+        (state,), _ = scan(body, (state,), inputs)
     return state
 
 
@@ -128,6 +130,7 @@ def advance(
     checkpoint: bool = False,
     truncate: int | None = None,
     noise: Snapshots | None = None,
+    conditions: Conditions = NONE,
 ) -> tuple[State, Snapshots]:
     """The state `steps` later and the snapshots on the way. See `rollout`."""
     if steps < 1:
@@ -138,9 +141,10 @@ def advance(
         if teacher:
             raise SetupError("A rollout takes a teacher or noise. Leave out one of them.")
         step, inputs = _NoisyStep(model), (times, noise)
+    body, inputs = conditions.during(step, inputs, time, model.dt)
     pieces: list[Snapshots] = []
     for piece in _pieces(inputs, truncate):
-        (state,), (predictions,) = scan(step, (state.detach() if pieces else state,), piece, checkpoint)
+        (state,), (predictions,) = scan(body, (state.detach() if pieces else state,), piece, checkpoint)
         pieces.append(predictions)
     return state, torch.cat(pieces, 1) if len(pieces) > 1 else pieces[0]
 
@@ -155,6 +159,7 @@ def rollout(
     checkpoint: bool = False,
     truncate: int | None = None,
     noise: Snapshots | None = None,
+    conditions: Conditions = NONE,
 ) -> Snapshots:
     """The `steps` snapshots that follow `past`, whose last snapshot is at `time` (one per sample; default 0).
 
@@ -163,8 +168,8 @@ def rollout(
     `noise`, shaped like the result, is added after each step, which makes the model stochastic.
     """
     time = past.new_zeros(len(past)) if time is None else time
-    _, snapshots = advance(model, warm_up(model, past, time), steps, time, teacher, checkpoint, truncate, noise)
-    return snapshots
+    state = warm_up(model, past, time, conditions)
+    return advance(model, state, steps, time, teacher, checkpoint, truncate, noise, conditions)[1]
 
 
 def rollout_error(
@@ -179,20 +184,22 @@ def rollout_error(
     units: Units | None = None,
     checkpoint: bool = False,
     truncate: int | None = None,
+    conditions: Conditions = NONE,
 ) -> Tensor:
     """The mean of weights[step] * (rollout - reference)^2, without ever collecting the rollout.
 
     With `geometric`, the mean over samples and steps is a geometric one, of the means over space. With `units`,
     each field's error is divided by its scale.
     """
-    state, steps = warm_up(model, past, time), reference.shape[1]
+    state, steps = warm_up(model, past, time, conditions), reference.shape[1]
     times = _times(time, 0, steps, model.dt, state)
     step, inputs = _step_and_inputs(model, times, None if teacher_rate is None else (reference, teacher_rate))
     if weights is not None:
         inputs = (*inputs, weights.view(times.shape[1:]).expand_as(times))
-    body = _Scored(step, weights is not None, geometric, units.of_changes() if units else None)
+    scored = _Scored(step, weights is not None, geometric, units.of_changes() if units else None)
+    body, inputs = conditions.during(scored, (*inputs, reference), time, model.dt)
     errors: list[Tensor] = []
-    for piece in _pieces((*inputs, reference), truncate):
+    for piece in _pieces(inputs, truncate):
         (state,), error = scan_mean(body, (state.detach() if errors else state,), piece, checkpoint)
         piece_times, *_ = piece
         errors.append(error * (piece_times.shape[1] / steps) if truncate else error)

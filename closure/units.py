@@ -1,7 +1,7 @@
 """The size of each field, by which networks, losses, solvers and scores become independent of its units."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -47,8 +47,14 @@ class Scaling:
         self._shift, self._scale = (
             Constant(torch.tensor(x, dtype=torch.float64, device="cpu")) for x in (shift, scale)
         )
-        self.scale = tuple(scale) or (1.0,)
+        self.shift, self.scale = tuple(shift) or (0.0,), tuple(scale) or (1.0,)
         self._shifts, self._scales = any(shift), any(value != 1 for value in scale)
+
+    def with_conditions(self, conditions: "ConditionUnits", channels: int, place: int) -> "Scaling":
+        """For `channels` of its own, with those of the conditions put in at `place`."""
+        shift, scale = ([*x] * (channels // len(x)) for x in (self.shift, self.scale))
+        shift[place:place], scale[place:place] = zip(*conditions.values(), strict=True)
+        return Scaling(shift, scale)
 
     def standard(self, u: Tensor, axis: int = 1) -> Tensor:
         u = u - along_fields(self._shift.like(u), u, axis) if self._shifts else u
@@ -59,10 +65,15 @@ class Scaling:
         return x + along_fields(self._shift.like(x), x, axis) if self._shifts else x
 
 
+# The conditions that a network reads, each with its mean and its deviation.
+ConditionUnits = Mapping[str, Sequence[float]]
+
+
 class WithNetwork(nn.Module):
     """The part of a model that holds the `network`, and converts between the fields' units and the network's."""
 
     network: nn.Module
+    conditions: tuple[str, ...] = ()  # those that it reads
     network_inputs = network_outputs = Scaling((), ())
 
     @staticmethod

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from closure.conditions import placeholders
 from closure.data import Trajectories
 from closure.equations import Equation
 from closure.errors import SetupError
@@ -38,8 +39,16 @@ def _magnitude(u: Tensor, least: float) -> float:
 
 def typical_pairs(data: Trajectories) -> Trajectories:
     """Random pairs of consecutive snapshots."""
-    count = len(data) * (data.length - 1)
-    return _pairs_at(data, torch.from_numpy(np.random.default_rng(0).integers(count, size=SAMPLES)))
+    return _pairs_at(data, _typical_places(data))
+
+
+def _typical_places(data: Trajectories) -> Tensor:
+    return torch.from_numpy(np.random.default_rng(0).integers(len(data) * (data.length - 1), size=SAMPLES))
+
+
+def condition_units(data: Trajectories, name: str) -> list[float]:
+    values = data.conditions[name].flatten()[None, None]
+    return [_rounded_shift(float(values.double().mean()), scale := float(deviation(values))), rounded(scale)]
 
 
 def _pairs_at(data: Trajectories, places: Tensor) -> Trajectories:
@@ -51,12 +60,14 @@ def coarse_step(scheme: Scheme, equation: Equation, train: Trajectories) -> floa
     """From typical snapshots and those with the largest values, which limit it."""
     peaks = train.snapshots[:, :-1].flatten(3).norm(math.inf, 3).flatten(0, 1)
     peaks = (peaks / peaks.amax(0)).nan_to_num().amax(1)
-    samples = typical_pairs(train), _pairs_at(train, peaks.topk(min(LARGEST_SAMPLES, len(peaks))).indices)
-    u, times = torch.cat([x.snapshots[:, 0] for x in samples]), torch.cat([x.start_times for x in samples])
+    pairs = _pairs_at(train, torch.cat([_typical_places(train), peaks.topk(min(LARGEST_SAMPLES, len(peaks))).indices]))
+    u, times = pairs.snapshots[:, 0], pairs.start_times
     starts = (train.start_times.unique()[:, None] + train.dt * torch.arange(train.length - 1)).flatten()
-    fewest = steps_for_forcing(equation, train.dt, starts[:: math.ceil(len(starts) / MOST_INTERVALS)], u[:1])
+    with placeholders(train.conditions.axes, equation.grid.shape):
+        fewest = steps_for_forcing(equation, train.dt, starts[:: math.ceil(len(starts) / MOST_INTERVALS)], u[:1])
     try:
-        return longest_step(scheme, equation, train.dt, per_sample(times, u), u, COARSE_TOLERANCE, fewest)
+        with pairs.conditions.at(times, u, train.dt):
+            return longest_step(scheme, equation, train.dt, per_sample(times, u), u, COARSE_TOLERANCE, fewest)
     except NoStableStep as reason:
         raise SetupError(f"On the coarse grid: {reason} Or set solver.step.") from None
 

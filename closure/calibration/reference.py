@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 
 from closure.calibration.coarse import rounded
+from closure.conditions import Conditions
 from closure.data.convergence import Pilot, space_errors, stretches
 from closure.data.initial_conditions import InitialCondition, draw_state
 from closure.data.observation import Observation
-from closure.equations import Equation, InflowOutflow
+from closure.data.samplers import Sampler, draw_conditions
+from closure.equations import Equation
 from closure.errors import SetupError
 from closure.grid import one_or_all
 from closure.solvers import Scheme
@@ -30,39 +32,63 @@ MOST_CELLS = 2**14  # of a grid that is reached by refining
 Trajectory = tuple[tuple[int, int], int]  # the seed of its split, and its number
 
 
-def initial_states(start: InitialCondition, equation: Equation, trajectories: Sequence[Trajectory]) -> Tensor:
-    states = torch.from_numpy(np.stack([draw_state(start, equation, *each) for each in trajectories])).double()
-    if states.shape[1:] != (expected := (equation.channels, *equation.grid.shape)):
-        raise SetupError(f"data.initial_condition must give the shape {expected}, not {tuple(states.shape[1:])}.")
-    return states
+@dataclass(frozen=True)
+class Starts:
+    """Draws initial states and conditions. `samplers` has those of each split, by its seed."""
 
+    initial_condition: InitialCondition
+    samplers: Mapping[tuple[int, int], Mapping[str, Sampler]]
 
-@torch.no_grad()
-def snapshot_interval(equation: Equation, u: Tensor) -> float:
-    rates, spreads = root_mean_square(equation(per_sample(u.new_zeros(len(u)), u), u)), by_field(u).std(1)
-    # A field that starts uniform has no size of its own yet.
-    speed = (rates / (spreads if spreads.all() else u.std())).square().mean().sqrt()
-    if not 0 < speed < math.inf:
-        raise SetupError("The initial states give no time scale. Set data.dt, the time between snapshots.")
-    return rounded(CHANGE_PER_SNAPSHOT / speed, 1)
+    def states(self, equation: Equation, trajectories: Sequence[Trajectory]) -> Tensor:
+        draws = [draw_state(self.initial_condition, equation, *each) for each in trajectories]
+        states = torch.from_numpy(np.stack(draws)).double()
+        if states.shape[1:] != (expected := (equation.channels, *equation.grid.shape)):
+            raise SetupError(f"data.initial_condition must give the shape {expected}, not {tuple(states.shape[1:])}.")
+        return states
 
+    def conditions(
+        self, equation: Equation, trajectories: Sequence[Trajectory], dt: float = 1.0, snapshots: int = 2
+    ) -> Conditions:
+        start = self.initial_condition
+        each = [draw_conditions(self.samplers[x[0]], start, equation, [x], dt, snapshots) for x in trajectories]
+        if any(one.axes != each[0].axes for one in each):
+            raise SetupError("Each split must have the same conditions, varying along the same axes.")
+        arrays = {name: torch.cat([one[name] for one in each]) for name in each[0]}
+        return Conditions(arrays, torch.zeros(len(each), dtype=torch.float64), dt)
 
-@torch.no_grad()
-def hardest(start: InitialCondition, equation: Equation, everyone: Sequence[Trajectory]) -> list[Trajectory]:
-    """Those whose starts are the largest and those whose starts change the fastest."""
-    measures = []
-    for first in range(0, len(everyone), STATES_AT_ONCE):
-        u = initial_states(start, equation, everyone[first : first + STATES_AT_ONCE])
-        rates = equation.explicit(per_sample(u.new_zeros(len(u)), u), u)
-        measures.append(torch.stack([x.flatten(2).abs().amax(2) for x in (u, rates)]))
-    sizes = torch.cat(measures, 1)
-    shares = (sizes / sizes.mean(1, keepdim=True)).nan_to_num().sum(2).float()
-    ranks = shares.argsort(dim=1, descending=True, stable=True)
-    return [everyone[index] for index in dict.fromkeys(ranks.T.flatten().tolist())][:PILOT_TRAJECTORIES]
+    @torch.no_grad()
+    def _rates(
+        self, term: Callable[..., Tensor], equation: Equation, trajectories: Sequence[Trajectory]
+    ) -> tuple[Tensor, Tensor, Conditions]:
+        u, given = self.states(equation, trajectories), self.conditions(equation, trajectories)
+        with given.at(time := u.new_zeros(len(u)), u):
+            return u, term(per_sample(time, u), u), given
+
+    def snapshot_interval(self, equation: Equation, trajectories: Sequence[Trajectory]) -> float:
+        u, rates, _ = self._rates(equation, equation, trajectories)
+        spreads = by_field(u).std(1)
+        # A field that starts uniform has no size of its own yet.
+        speed = (root_mean_square(rates) / (spreads if spreads.all() else u.std())).square().mean().sqrt()
+        if not 0 < speed < math.inf:
+            raise SetupError("The initial states give no time scale. Set data.dt, the time between snapshots.")
+        return rounded(CHANGE_PER_SNAPSHOT / speed, 1)
+
+    def hardest(self, equation: Equation, everyone: Sequence[Trajectory]) -> list[Trajectory]:
+        """Those whose starts are the largest or change the fastest, and those at each end of a condition's range."""
+        measures, scalars = [], []
+        for first in range(0, len(everyone), STATES_AT_ONCE):
+            u, rates, given = self._rates(equation.explicit, equation, everyone[first : first + STATES_AT_ONCE])
+            measures.append(torch.stack([x.flatten(2).abs().amax(2) for x in (u, rates)]))
+            scalars.append([given[name].flatten() for name, axes in given.axes.items() if not axes])
+        sizes = torch.cat(measures, 1)
+        shares = (sizes / sizes.mean(1, keepdim=True)).nan_to_num().sum(2).float()
+        largest = dict.fromkeys(shares.argsort(dim=1, descending=True, stable=True).T.flatten().tolist())
+        extremes = [int(end) for x in map(torch.cat, zip(*scalars, strict=True)) for end in (x.argmin(), x.argmax())]
+        return [everyone[index] for index in dict.fromkeys([*list(largest)[:PILOT_TRAJECTORIES], *extremes])]
 
 
 def _restriction(equation: Equation) -> Observation:
-    return Observation(equation.channels, equation.grid.shape, inflow=isinstance(equation, InflowOutflow))
+    return Observation(equation.channels, equation.grid.shape)
 
 
 @torch.no_grad()
@@ -76,7 +102,7 @@ class Trials:
     """Runs of some `trajectories` for all `snapshots`, of the equation that `equation_on` gives for a grid's shape."""
 
     equation_on: Callable[[Sequence[int]], Equation]
-    start: InitialCondition
+    starts: Starts
     trajectories: Sequence[Trajectory]
     scheme: Scheme
     dt: float
@@ -84,12 +110,14 @@ class Trials:
     fewest_steps: int
 
     def _pilot(self, shape: Sequence[int]) -> Pilot:
-        return Pilot(self.equation_on(shape), self.scheme, self.dt, FINE_TOLERANCE, self.fewest_steps)
+        equation = self.equation_on(shape)
+        given = self.starts.conditions(equation, self.trajectories, self.dt, self.snapshots + 2)
+        return Pilot(equation, self.scheme, self.dt, FINE_TOLERANCE, self.fewest_steps, given)
 
     @torch.no_grad()
     def step(self, shape: Sequence[int]) -> float:
         pilot = self._pilot(shape)
-        u = initial_states(self.start, pilot.equation, self.trajectories)
+        u = self.starts.states(pilot.equation, self.trajectories)
         try:
             for length in stretches(self.snapshots):
                 u = pilot.advance(u, length)[:, -1]
@@ -103,7 +131,7 @@ class Trials:
         while True:
             doubled = [2 * cells for cells in shape]
             pilot, finer = self._pilot(shape), self._pilot(doubled)
-            start, worst = initial_states(self.start, finer.equation, self.trajectories), 0.0
+            start, worst = self.starts.states(finer.equation, self.trajectories), 0.0
             try:
                 for error in space_errors(pilot, finer, start, _restriction(pilot.equation), observe, self.snapshots):
                     if not (worst := max(worst, error)) <= tolerance:

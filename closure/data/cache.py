@@ -11,17 +11,20 @@ import h5py
 import torch
 from filelock import FileLock
 
+from closure.conditions import Conditions
 from closure.data.trajectories import Trajectories
 from closure.errors import SetupError
 from closure.files import digest, require_format, write_bytes
 
 FORMAT = 1
+CONDITIONS = "conditions"
 logger = logging.getLogger(__name__)
 
 
 def write_trajectories(path: Path, data: Trajectories, settings: dict[str, Any] | None = None) -> None:
     arrays = {"snapshots": data.snapshots, "start_times": data.start_times, "derivatives": data.derivatives}
     arrays["compression"] = data.compression
+    arrays |= {f"{CONDITIONS}/{name}": array for name, array in data.conditions.items()}
     present = {name: array.cpu().numpy() for name, array in arrays.items() if array is not None}
     # The newer file layout checksums its metadata, and fletcher32 the arrays, so damage cannot go unseen.
     with h5py.File(buffer := io.BytesIO(), "w", libver=("v110", "v110")) as file:
@@ -35,9 +38,11 @@ def write_trajectories(path: Path, data: Trajectories, settings: dict[str, Any] 
 def read_trajectories(path: Path) -> Trajectories:
     with h5py.File(path, "r", locking=False) as file:
         require_format(path, file.attrs["format"], FORMAT)
-        arrays = {name: torch.from_numpy(file[name][()]) for name in file}
+        arrays = {name: torch.from_numpy(file[name][()]) for name in file if name != CONDITIONS}
+        given = {name: torch.from_numpy(array[()]) for name, array in file.get(CONDITIONS, {}).items()}
+        dt, start_times = float(file.attrs["dt"]), arrays["start_times"]
         optional = arrays.get("derivatives"), arrays.get("compression")
-        return Trajectories(arrays["snapshots"], float(file.attrs["dt"]), arrays["start_times"], *optional)
+        return Trajectories(arrays["snapshots"], dt, start_times, *optional, Conditions(given, start_times, dt))
 
 
 def cache_path(folder: Path, label: str, settings: dict[str, Any]) -> Path:

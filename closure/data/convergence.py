@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 
+from closure.conditions import NONE, Conditions
 from closure.equations import Equation
 from closure.models import ContinuousModel
 from closure.rollout import rollout
@@ -35,17 +36,33 @@ class Pilot:
     A snapshot interval gets at least the `fewest` steps.
     """
 
-    def __init__(self, equation: Equation, scheme: Scheme, dt: float, tolerance: float, fewest: int = 1) -> None:
+    def __init__(
+        self,
+        equation: Equation,
+        scheme: Scheme,
+        dt: float,
+        tolerance: float,
+        fewest: int = 1,
+        conditions: Conditions = NONE,
+    ) -> None:
         self.equation, self.scheme, self.dt, self.tolerance, self.fewest = equation, scheme, dt, tolerance, fewest
-        self.step, self.time = math.inf, 0.0
+        self.step, self.time, self.conditions = math.inf, 0.0, conditions
 
     def _shorten(self, step: float) -> None:
         if step < self.step:
             self.step, self._model = step, ContinuousModel(self.equation, FixedSolver(self.scheme, step), self.dt)
 
+    def _conditions_of(self, u: State) -> Conditions:
+        """`u` may hold each trajectory several times."""
+        return self.conditions and self.conditions.repeat(len(u) // len(self.conditions.origins))
+
     def _check(self, u: State) -> None:
-        t = per_sample(u.new_full([len(u)], self.time), u)
-        self._shorten(longest_step(self.scheme, self.equation, self.dt, t, u, self.tolerance, self.fewest))
+        time = u.new_full([len(u)], self.time)
+        with self._conditions_of(u).at(time, u, self.dt):
+            step = longest_step(
+                self.scheme, self.equation, self.dt, per_sample(time, u), u, self.tolerance, self.fewest
+            )
+        self._shorten(step)
 
     @torch.no_grad()
     def advance(self, u: State, snapshots: int) -> Snapshots:
@@ -53,7 +70,8 @@ class Pilot:
         if self.step == math.inf:
             self._check(u)
         for _ in range(3):
-            run = rollout(self._model, u[:, None], snapshots, u.new_full([len(u)], self.time))
+            time = u.new_full([len(u)], self.time)
+            run = rollout(self._model, u[:, None], snapshots, time, conditions=self._conditions_of(u))
             if run.isfinite().all():
                 break
             self._shorten(self.step / 2)

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure.equations import Equation
-from closure.equations.inflow import AMPLITUDES, HARMONICS, MIRROR, InflowOutflow
+from closure.equations.inflow import InflowOutflow
 from closure.errors import SetupError, require_count, require_positive, require_range
 from closure.modules import seeded
 
+HARMONICS = 8
 InitialCondition = Callable[[Equation, np.random.Generator], NDArray[np.float64]]
 
 
@@ -90,15 +91,18 @@ class RandomSeries:
 
 @dataclass(frozen=True)
 class RandomInflow(RandomSeries):
-    """Such a series in time as the inflow a(t), u = a(0) at the start, and another as a steady forcing of mean 0."""
+    """Such a series in time as the `inflow`, where u also starts, and another as a steady `forcing` of mean 0."""
 
     forcing: float = 0.5
 
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
         if not isinstance(equation, InflowOutflow):
             raise SetupError("RandomInflow needs pde.boundary=inflow. For a periodic domain use closure.RandomSeries.")
-        inflow, state = _random_amplitudes(self.mean, self.size, generator), np.zeros((3, *equation.grid.shape))
-        state[0] = _series(inflow, np.zeros(1))
-        state[1] = _series(_random_amplitudes(0, self.forcing * self.size, generator), _fractions(equation))
-        state[2, :AMPLITUDES], state[2, MIRROR] = inflow, 1
-        return state
+        return np.full((1, *equation.grid.shape), self.conditions(equation, generator)["inflow"](np.zeros(1)))
+
+    def conditions(
+        self, equation: Equation, generator: np.random.Generator
+    ) -> dict[str, Callable[..., NDArray[np.float64]]]:
+        inflow = _random_amplitudes(self.mean, self.size, generator)
+        forcing = _series(_random_amplitudes(0, self.forcing * self.size, generator), _fractions(equation))
+        return {"inflow": lambda times: _series(inflow, times / (2 * np.pi)), "forcing": lambda: forcing}

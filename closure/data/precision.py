@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from closure.conditions import Conditions, placeholders
 from closure.data.trajectories import Trajectories
 from closure.equations import Equation
 from closure.equations.probes import reads_time
@@ -18,6 +19,11 @@ def is_late(times: Tensor, dt: float, slack: float = 1.0) -> bool:
     return float(times.abs().max()) > slack * TIME_OVER_STEP * dt
 
 
+def depends_on_time(equation: Equation, conditions: Conditions, time: Tensor, u: Tensor) -> bool:
+    with placeholders(conditions.axes, equation.grid.shape):
+        return conditions.has_series or reads_time(equation, time, u)
+
+
 def need_for_double(equation: Equation, pairs: Trajectories, last_time: float, slack: float = 1.0) -> str | None:
     """Why float32 would lose something, if it would. `pairs` are typical consecutive snapshots on the equation's grid.
 
@@ -30,7 +36,7 @@ def need_for_double(equation: Equation, pairs: Trajectories, last_time: float, s
     if ((change > 1e-12 * size) & (size > slack * SIZE_OVER_CHANGE * change)).any():
         return "a field changes very little between snapshots"
     times = torch.cat([pairs.start_times, pairs.start_times.new_tensor([last_time])])
-    if is_late(times, dt, slack) and reads_time(equation, times[:1], before[:1]):
+    if is_late(times, dt, slack) and depends_on_time(equation, pairs.conditions, times[:1], before[:1]):
         return "the equation depends on time, and the clock is far from 0"
     magnitudes = torch.cat([spread, spread / dt, spread.new_tensor([dt, *equation.grid.spacing])])
     if (magnitudes.log().abs().exp() > slack * LARGEST_MAGNITUDE).any():

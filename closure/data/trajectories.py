@@ -1,10 +1,11 @@
 """Evenly spaced snapshots: a dataset and a batch alike."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
+from closure.conditions import Conditions
 from closure.errors import SetupError
 from closure.tensors import Snapshots, weighted_sum
 
@@ -16,6 +17,7 @@ class Trajectories:
     start_times: Tensor
     derivatives: Snapshots | None = None
     compression: Tensor | None = None  # the vector that made s from the fine field; pieces of the data do not keep it
+    conditions: Conditions = field(default_factory=Conditions)
 
     def __len__(self) -> int:
         return len(self.snapshots)
@@ -26,13 +28,15 @@ class Trajectories:
 
     def to(self, device: torch.device | str, dtype: torch.dtype) -> "Trajectories":
         derivatives = None if self.derivatives is None else self.derivatives.to(device, dtype)
-        return Trajectories(self.snapshots.to(device, dtype), self.dt, self.start_times.to(device), derivatives)
+        snapshots, conditions = self.snapshots.to(device, dtype), self.conditions.to(device, dtype)
+        return Trajectories(snapshots, self.dt, self.start_times.to(device), derivatives, conditions=conditions)
 
     def head(self, trajectories: int | None = None, snapshots: int | None = None, every: int = 1) -> "Trajectories":
         """The first trajectories, each with the first `snapshots` of every so-manyth snapshot."""
         index = (slice(trajectories), slice(None, snapshots and snapshots * every, every))
         derivatives = None if self.derivatives is None else self.derivatives[index]
-        return Trajectories(self.snapshots[index], self.dt * every, self.start_times[:trajectories], derivatives)
+        start_times, conditions = self.start_times[:trajectories], self.conditions.select(slice(trajectories))
+        return Trajectories(self.snapshots[index], self.dt * every, start_times, derivatives, conditions=conditions)
 
     def take(self, trajectories: Tensor, starts: Tensor, length: int) -> "Trajectories":
         """Window i is `length` snapshots of trajectories[i] from snapshot starts[i]."""
@@ -40,7 +44,8 @@ class Trajectories:
         index = (trajectories[:, None], starts[:, None] + torch.arange(length, device=starts.device))
         start_times = self.start_times[trajectories] + starts.to(self.start_times.dtype) * self.dt
         derivatives = None if self.derivatives is None else self.derivatives[index]
-        return Trajectories(self.snapshots[index], self.dt, start_times, derivatives)
+        conditions = self.conditions.select(trajectories)
+        return Trajectories(self.snapshots[index], self.dt, start_times, derivatives, conditions=conditions)
 
     def window_starts(self, length: int, stride: int) -> tuple[Tensor, Tensor]:
         """The arguments of `take` for a window every `stride` snapshots, trajectory by trajectory."""
@@ -57,11 +62,17 @@ class Trajectories:
 
     def with_mirror_images(self) -> "Trajectories":
         """These trajectories and then -u(-x) of each, which solves an equation such as Burgers' if u does."""
+        if any(self.conditions.axes.values()):
+            raise SetupError(
+                "Conditions that vary in time or space have no known mirror image. Set training.mirror=false."
+            )
         snapshots, derivatives = (
             None if u is None else torch.cat([u, -u.flip(-1)]) for u in (self.snapshots, self.derivatives)
         )
         assert snapshots is not None
-        return Trajectories(snapshots, self.dt, self.start_times.repeat(2), derivatives)
+        return Trajectories(
+            snapshots, self.dt, self.start_times.repeat(2), derivatives, None, self.conditions.repeat(2)
+        )
 
     def with_finite_differences(self) -> "Trajectories":
         """Fourth-order central differences (thesis 5.6) as derivatives. Two snapshots at each end are lost."""
@@ -69,4 +80,4 @@ class Trajectories:
             raise SetupError(f"Finite differences need 5 snapshots, but the data has {self.length}.")
         shifted = [self.snapshots[:, shift : self.length - 4 + shift] for shift in range(5)]
         derivatives = weighted_sum((1, -8, 0, 8, -1), shifted) / (12 * self.dt)
-        return Trajectories(shifted[2], self.dt, self.start_times + 2 * self.dt, derivatives)
+        return Trajectories(shifted[2], self.dt, self.start_times + 2 * self.dt, derivatives, None, self.conditions)

@@ -1,18 +1,35 @@
 """What every equation provides."""
 
+import inspect
+from functools import wraps
+
 import torch
 from torch import nn
 
+from closure import conditions
 from closure.grid import Grid
 from closure.linear import Linear
 from closure.tensors import PerSample, State
 
 
 class Equation(nn.Module):
-    """du/dt = linear(u) + explicit(t, u) on a grid. Calling it gives the whole right-hand side."""
+    """du/dt = linear(u) + explicit(t, u) on a grid. Calling it gives the whole right-hand side.
+
+    A subclass that defines `explicit(t, u, conditions)` is also given each condition at the time t, by its name.
+    """
 
     channels: int = 1
     hidden: int = 0  # how many of the last channels the data does not have
+
+    def __init_subclass__(cls) -> None:
+        own = vars(cls).get("explicit")
+        if inspect.isfunction(own) and "conditions" in inspect.signature(own).parameters:
+
+            @wraps(own)
+            def explicit(self: Equation, t: PerSample, u: State, *_: object, **__: object) -> State:
+                return own(self, t, u, conditions=conditions.At(t))
+
+            cls.explicit = explicit  # type: ignore[method-assign]
 
     def __init__(self, grid: Grid, linear: Linear | None = None) -> None:
         super().__init__()

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
+from closure.conditions import as_channels
 from closure.equations.base import Equation
 from closure.errors import require_count, require_range
 from closure.tensors import PerSample, State
-from closure.units import Scaling, Units, WithNetwork
+from closure.units import ConditionUnits, Scaling, Units, WithNetwork
 
 
 class ClosedEquation(Equation, WithNetwork):
@@ -16,7 +17,7 @@ class ClosedEquation(Equation, WithNetwork):
 
     With no latent channels this is the neural closure model; with them, the ANODE of thesis (6.6).
     `physics=False` leaves f out, which gives a pure neural ODE on the grid of `base`. With `units`, the network reads
-    and gives values of size 1.
+    and gives values of size 1. It reads the `conditions` as its last channels.
     """
 
     def __init__(
@@ -27,6 +28,7 @@ class ClosedEquation(Equation, WithNetwork):
         hidden: int = 0,
         decay: float = 0.0,
         units: Units | None = None,
+        conditions: ConditionUnits | None = None,
     ) -> None:
         require_count("the number of latent channels", hidden, 0)
         require_range("decay", decay)
@@ -42,9 +44,12 @@ class ClosedEquation(Equation, WithNetwork):
             latent_rate = decay or max(term / scale for term, scale in zip(units.term, units.scale, strict=True))
             self.network_inputs = units.of_states(hidden)
             self.network_outputs = Scaling((), [*units.term, *[latent_rate] * hidden])
+        self.conditions = tuple(conditions or ())
+        if conditions:
+            self.network_inputs = self.network_inputs.with_conditions(conditions, self.channels, self.channels)
 
     def learned(self, t: PerSample, u: State) -> State:
-        return self.apply_network(u)
+        return self.apply_network(torch.cat([u, *as_channels(self.conditions, t, u)], 1) if self.conditions else u)
 
     def physics(self, t: PerSample, u: State) -> State:
         return self._with_decay(self.base, t, u)

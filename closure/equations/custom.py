@@ -1,11 +1,14 @@
 """Equations that are given by their coefficients, or not at all."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 
+from closure import conditions
 from closure.equations.base import Equation
 from closure.errors import SetupError, require_choice, require_count, require_range
 from closure.grid import Grid
@@ -16,7 +19,9 @@ MOST_COEFFICIENTS = 13
 
 
 class CustomEquation(Equation):
-    """u_t = sum_j linear[j] d^j u / dx^j - convection * u u_x + sum_m reaction[m] u^m.
+    """u_t = sum_j linear[j] d^j u / dx^j - convection * u u_x + sum_m reaction[m] u^m + forcing.
+
+    `forcing` is the name of a condition, and so may any coefficient be.
 
     `finite_difference` uses centred stencils of second order. Both schemes write u u_x as ((u^2)_x + u u_x) / 3,
     which conserves the sums of u and of u^2 on the grid, so that aliasing cannot feed an instability.
@@ -25,36 +30,43 @@ class CustomEquation(Equation):
     def __init__(
         self,
         grid: Grid,
-        linear: Sequence[float] = (),
-        convection: float = 0.0,
-        reaction: Sequence[float] = (),
+        linear: Sequence[float | str] = (),
+        convection: float | str = 0.0,
+        reaction: Sequence[float | str] = (),
         scheme: str = "spectral",
+        forcing: str | None = None,
     ) -> None:
         require_choice("scheme", scheme, "spectral", "finite_difference")
-        require_range("convection", convection, -math.inf)
+        _require_coefficient("convection", convection)
+        if not isinstance(forcing, str | None):
+            raise SetupError(
+                f"forcing must name a condition, not {forcing!r}. A constant is the first of pde.reaction."
+            )
         linear, reaction = _coefficients("linear", linear), _coefficients("reaction", reaction)
         if grid.ndim != 1:
             raise SetupError("A custom equation has one axis of space. For more, write a class: docs/own-equation.md.")
-        if not (linear or convection or reaction):
+        if not (linear or convection or reaction or forcing):
             raise SetupError(
                 "The equation has no terms. Give pde.linear, pde.convection or pde.reaction, or use pde=none."
             )
         order = max((j for j in range(0, len(linear), 2) if linear[j]), default=0)
-        if order and linear[order] * (-1) ** (order // 2) > 0:
+        if order and not isinstance(highest := linear[order], str) and highest * (-1) ** (order // 2) > 0:
             raise SetupError(
                 f"linear has {linear[order]:g} for the derivative of order {order}, which makes ever shorter waves "
                 "grow ever faster. The list starts at order 0, and its terms are on the right of u_t =."
             )
         operator = _spectral if scheme == "spectral" else _finite_difference
-        super().__init__(grid, operator(grid, linear) if linear else None)
-        self.convection, self.reaction = convection, reaction
+        super().__init__(grid, _linear_part(partial(operator, grid), linear))
+        self.convection, self.reaction, self.forcing = convection, reaction, forcing
         self.derivative = operator(grid, [0, 1])
 
     def explicit(self, t: PerSample, u: State) -> State:
-        terms = [rate * u**power if power else torch.full_like(u, rate) for power, rate in enumerate(self.reaction)]
-        terms = [term for term, rate in zip(terms, self.reaction, strict=True) if rate]
+        rates = {power: _at(t, rate) for power, rate in enumerate(self.reaction) if rate}
+        terms = [rate * (u**power if power else torch.ones_like(u)) for power, rate in rates.items()]
         if self.convection:
-            terms.append(-self.convection / 3 * (self.derivative(u * u) + u * self.derivative(u)))
+            terms.append(-_at(t, self.convection) / 3 * (self.derivative(u * u) + u * self.derivative(u)))
+        if self.forcing:
+            terms += conditions.as_channels([self.forcing], t, u)
         return sum(terms[1:], terms[0]) if terms else torch.zeros_like(u)
 
 
@@ -70,13 +82,29 @@ class NoEquation(Equation):
         return torch.zeros_like(u)
 
 
-def _coefficients(name: str, values: Sequence[float]) -> list[float]:
+def _at(t: PerSample, coefficient: float | str) -> Any:
+    return conditions.value(coefficient, t) if isinstance(coefficient, str) else coefficient
+
+
+def _require_coefficient(name: str, value: float | str) -> None:
+    if not (isinstance(value, str) and value.isidentifier()):
+        require_range(name, value, -math.inf)  # type: ignore[arg-type]
+
+
+def _coefficients(name: str, values: Sequence[float | str]) -> list[float | str]:
     """Without trailing zeros."""
     if not isinstance(values, list | tuple) or len(values) > MOST_COEFFICIENTS:
         raise SetupError(f"{name} must list up to {MOST_COEFFICIENTS} numbers, such as [0,0,0.1], not {values!r}.")
     for index, value in enumerate(values):
-        require_range(f"{name} at position {index}", value, -math.inf)
-    return np.trim_zeros(np.array(values, float), "b").tolist()
+        _require_coefficient(f"{name} at position {index}", value)
+    return list(values[: max((index + 1 for index, value in enumerate(values) if value), default=0)])
+
+
+def _linear_part(operator: Callable[[Sequence[float]], Linear], coefficients: Sequence[float | str]) -> Linear | None:
+    numbers = [0.0 if isinstance(x, str) else float(x) for x in coefficients]
+    parts = [operator(numbers)] if any(numbers) else []
+    parts += [operator([0.0] * order + [1.0]).times(x) for order, x in enumerate(coefficients) if isinstance(x, str)]
+    return sum(parts[1:], parts[0]) if parts else None
 
 
 def _spectral(grid: Grid, coefficients: Sequence[float]) -> Linear:

@@ -42,7 +42,8 @@ def work(model: ContinuousModel, data: Trajectories, intervals: int) -> dict[str
 
     def measure(solver: Solver) -> dict[str, float]:
         started = time.perf_counter()
-        counts = asdict(solver.count_work(model.equation, model.dt, t, u.clone(), intervals))
+        with data.conditions.at(data.start_times, u, intervals * model.dt):
+            counts = asdict(solver.count_work(model.equation, model.dt, t, u.clone(), intervals))
         return {
             name: total / intervals for name, total in (counts | {"seconds": time.perf_counter() - started}).items()
         }
@@ -57,10 +58,11 @@ def seconds_per_snapshot(model: Model, test: Trajectories) -> float:
     """Seconds for one snapshot of one forecast. The least of several tries is the one that others disturbed least."""
     first = torch.arange(BATCH) % len(test)
     batch, steps = test.take(first, 0 * first, model.warmup), STEPS * model.warmup
+    start = batch.start_times + (model.warmup - 1) * batch.dt
 
     def measure() -> float:
         started = time.perf_counter()
-        rollout(model, batch.snapshots, steps, batch.start_times)[:, -1].cpu()
+        rollout(model, batch.snapshots, steps, start, conditions=batch.conditions)[:, -1].cpu()
         return time.perf_counter() - started
 
     return min(measure() for _ in range(REPEATS)) / (BATCH * (steps + model.warmup - 1))

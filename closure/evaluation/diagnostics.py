@@ -22,7 +22,7 @@ OF_BASELINE_TOO = ("balance", "cost", "long_run")
 
 @dataclass(frozen=True)
 class TestedModel:
-    """What a diagnostic is given. `fields` counts the equation's own channels, without a subgrid variable or inflow."""
+    """What a diagnostic is given. `fields` counts the equation's own channels, without a subgrid variable."""
 
     model: Model
     test: Trajectories
@@ -31,7 +31,7 @@ class TestedModel:
     long_run_steps: int
     fields: int
     has_subgrid: bool
-    has_inflow: bool
+    is_driven: bool
 
 
 def _spectrum(x: TestedModel) -> dict[str, float]:
@@ -73,20 +73,25 @@ DIAGNOSTICS: dict[str, Callable[[TestedModel], Any]] = {
     "input_sensitivity": _input_sensitivity,
     "latent_spread": lambda x: sensitivity.latent_spread(x.model, x.test.head(EXTREMES_OVER), x.evaluation.steps),
     "long_run": _long_run,
-    "balance": lambda x: balance.balance(x.model, x.test, x.evaluation, x.fields, int(x.has_subgrid), x.has_inflow),
+    "balance": lambda x: balance.balance(x.model, x.test, x.evaluation, x.fields, int(x.has_subgrid), x.is_driven),
     "ensemble": _ensemble,
     "cost": lambda x: cost.seconds_per_snapshot(x.model, x.test),
     "work": _work,
 }
 
 
-def check(names: Sequence[str], model: Model, has_inflow: bool) -> None:
+def snapshots_needed(names: Sequence[str], model: Model, long_run_steps: int) -> int:
+    """For how long these diagnostics need the conditions, if they run beyond the test forecasts."""
+    steps = {"lyapunov": long_run_steps + 8, "cost": cost.STEPS * model.warmup}
+    steps |= dict.fromkeys(("long_run", "ensemble"), long_run_steps)
+    return max((model.warmup + steps[name] for name in names if name in steps), default=0)
+
+
+def check(names: Sequence[str], model: Model) -> None:
     for name in names:
         require_choice("each entry of evaluation.diagnostics", name, *DIAGNOSTICS)
         if name in ("spectrum", "latent_spread", "work") and not isinstance(model, ContinuousModel):
             raise SetupError(f"The {name} diagnostic needs a continuous model, such as model=closure or model=anode.")
-    if "ensemble" in names and has_inflow:
-        raise SetupError("The ensemble diagnostic would add noise to the inflow conditions. Use a periodic equation.")
     if "spectrum" in names:
         predicted_eigenvalues(model)
     if "latent_spread" in names and not model.hidden:

@@ -163,7 +163,8 @@ class Evaluation:
             batch = data.take(*indices, self.window)
             past, reference = batch.snapshots.split([self.context, self.steps], 1)
             with torch.no_grad():
-                prediction = rollout(model, past, self.steps, batch.start_times + (self.context - 1) * data.dt)
+                time = batch.start_times + (self.context - 1) * data.dt
+                prediction = rollout(model, past, self.steps, time, conditions=batch.conditions)
             yield prediction, reference
 
     def __call__(self, model: Model, data: Trajectories) -> Scores:

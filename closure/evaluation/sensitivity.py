@@ -21,7 +21,7 @@ def _start(model: Model, data: Trajectories) -> tuple[State, Tensor]:
     """The warmed-up state at the start of each trajectory, and its time."""
     time = data.start_times + (model.warmup - 1) * data.dt
     with torch.no_grad():
-        return warm_up(model, data.snapshots[:, : model.warmup], time), time
+        return warm_up(model, data.snapshots[:, : model.warmup], time, data.conditions), time
 
 
 def _noise(like: Tensor, seed: int = 0) -> Tensor:
@@ -48,10 +48,13 @@ def spectrum(model: Model, data: Trajectories) -> dict[str, float]:
     if not isinstance(model, ContinuousModel):
         raise SetupError("The spectrum is that of a right-hand side, so it needs model.kind=continuous.")
     predicted, states = predicted_eigenvalues(model), data.windows(1, 1)
-    actual = torch.cat([
-        torch.linalg.eigvals(jacobian(partial(model.equation, per_sample(t.to(u.dtype), u)), u))
-        for t, u in zip(states.start_times.split(16), states.snapshots[:, 0].split(16), strict=True)
-    ])  # fmt: skip
+
+    def eigenvalues(samples: Tensor) -> Tensor:
+        time, u = states.start_times[samples], states.snapshots[samples, 0]
+        with states.conditions.select(samples).at(time, u):
+            return torch.linalg.eigvals(jacobian(partial(model.equation, per_sample(time.to(u.dtype), u)), u))
+
+    actual = torch.cat([eigenvalues(samples) for samples in torch.arange(len(states)).split(16)])
     return {
         "predicted_radius": float(predicted.abs().max()),
         "actual_radius": float(actual.abs().max()),
@@ -76,7 +79,8 @@ def lyapunov_exponents(
     separation, growth = _noise(state), []
     for start in range(0, steps, every):
         neighbour = state + changes.physical(separation * per_sample(distance / _rms(separation), state))
-        pair, _ = advance(model, torch.cat([state, neighbour]), every, (time + start * model.dt).repeat(2))
+        times = (time + start * model.dt).repeat(2)
+        pair, _ = advance(model, torch.cat([state, neighbour]), every, times, conditions=data.conditions.repeat(2))
         state, neighbour = pair.chunk(2)
         separation = changes.standard(neighbour - state)
         growth.append((_rms(separation) / distance).log())
@@ -89,10 +93,11 @@ def jacobian_growth(model: Model, data: Trajectories, steps: int, units: Units |
     state, time = _start(model, data.head(1))
     size, changes = state.numel(), _changes(model, units)
     directions = torch.eye(size, dtype=state.dtype, device=state.device).view(size, *state.shape[1:])
+    given = data.head(1).conditions.repeat(size)
     product, norms = directions.flatten(1).double(), []
     for step in range(steps):
         copies = state.expand_as(directions).clone().requires_grad_()
-        following, _ = advance(model, copies, 1, (time + step * model.dt).expand(size))
+        following, _ = advance(model, copies, 1, (time + step * model.dt).expand(size), conditions=given)
         (rows,) = torch.autograd.grad(changes.standard(following), copies, directions)
         product, state = changes.physical(rows).flatten(1).double() @ product, following[:1].detach()
         norms.append(torch.linalg.matrix_norm(product, 2) if product.isfinite().all() else product.sum())
@@ -115,12 +120,12 @@ def gradients_over_time(model: Model, data: Trajectories, steps: int) -> dict[st
     def flat(gradients: tuple[Tensor, ...]) -> Tensor:
         return torch.cat([as_real(gradient).flatten() for gradient in gradients])
 
-    errors = (rollout(model, past, steps, time) - reference).square().flatten(2).mean(2)[0]
+    errors = (rollout(model, past, steps, time, conditions=data.conditions) - reference).square().flatten(2).mean(2)[0]
     parts = torch.stack([flat(differentiate(error, parameters)) for error in errors])
     intervals = []
     for step in range(steps):
         start = state.detach().requires_grad_()
-        state, prediction = advance(model, start, 1, time + step * model.dt)
+        state, prediction = advance(model, start, 1, time + step * model.dt, conditions=data.conditions)
         intervals.append((start, state, (prediction[:, 0] - reference[:, step]).square().mean()))
     y, z, norms = torch.zeros_like(state), torch.zeros_like(parts[0]), []
     for start, end, error in reversed(intervals):
@@ -145,17 +150,20 @@ def input_sensitivity(
     `observed` perturbs the present snapshot, `hidden` all hidden channels at once, and `by_channel` each hidden
     channel alone. For a delay model those are the past snapshots, oldest first.
     """
-    trajectories, starts = data.window_starts(model.warmup, 1)
+    # A time series ends with the data, so the last snapshot cannot be advanced.
+    trajectories, starts = data.window_starts(model.warmup + data.conditions.has_series, 1)
     chosen = torch.randperm(len(starts), generator=torch.Generator().manual_seed(0))[:samples].to(starts.device)
-    state, time = _start(model, data.take(trajectories[chosen], starts[chosen], model.warmup))
-    unperturbed = advance(model, state, 1, time)[1]
+    data = data.take(trajectories[chosen], starts[chosen], model.warmup)
+    state, time = _start(model, data)
+    step = partial(advance, model, steps=1, time=time, conditions=data.conditions)
+    unperturbed = step(state)[1]
     noise = torch.finfo(state.dtype).eps ** (1 / 3) * _noise(state)
     physical_noise, errors = _changes(model, units).physical(noise), units.of_changes() if units else Scaling((), ())
 
     def sensitivity(channels: slice) -> Tensor:
         perturbed = state.clone()
         perturbed[:, channels] += physical_noise[:, channels]
-        return _rms(errors.standard(advance(model, perturbed, 1, time)[1] - unperturbed, 2)) / _rms(noise[:, channels])
+        return _rms(errors.standard(step(perturbed)[1] - unperturbed, 2)) / _rms(noise[:, channels])
 
     result = {"observed": sensitivity(slice(model.observed))}
     if model.hidden:
@@ -176,9 +184,9 @@ def latent_spread(model: Model, data: Trajectories, steps: int, samples: int = 1
     past = data.snapshots[:, : model.warmup].repeat_interleave(samples, 0)
     time = data.start_times.repeat_interleave(samples)
     state = torch.cat([past[:, 0], _noise(model.initial_state(past[:, 0])[:, model.observed :])], 1)
-    variances = []
+    given, variances = data.conditions.select(torch.arange(len(data)).repeat_interleave(samples)), []
     for step in range(1, model.warmup + steps):
-        state, _ = advance(model, state, 1, time + (step - 1) * model.dt)
+        state, _ = advance(model, state, 1, time + (step - 1) * model.dt, conditions=given)
         if step < model.warmup:
             state[:, : model.observed] = past[:, step]
         variances.append(state.unflatten(0, (-1, samples)).var(1, correction=0).transpose(0, 1).flatten(1).mean(1))

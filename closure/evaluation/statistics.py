@@ -39,7 +39,8 @@ def long_run(
     """
     reference, past = data.snapshots, data.snapshots[:, : model.warmup]
     noise = normal_noise(deviation, past, steps, torch.Generator().manual_seed(0)) if deviation else None
-    run = rollout(model, past, steps, data.start_times + (model.warmup - 1) * data.dt, noise=noise)
+    time = data.start_times + (model.warmup - 1) * data.dt
+    run = rollout(model, past, steps, time, noise=noise, conditions=data.conditions)
     if evaluation:
         run, reference, past = (evaluation.pooled(evaluation.scored(u)) for u in (run, reference, past))
     peaks = run.flatten(1).abs().amax(1)

@@ -18,6 +18,16 @@ from closure.tensors import PerSample, State
 MAX_BACKWARD_GROWTH = 1e3
 
 
+def _require_reversible(symbol: Tensor, dt: float) -> None:
+    exponent = -dt * float(symbol.real.min())
+    if exponent > math.log(MAX_BACKWARD_GROWTH):
+        raise SetupError(
+            "The backsolve adjoint runs the equation backwards, and over one snapshot interval its "
+            f"diffusion would multiply errors by e^{exponent:.0f}. "
+            "Use gradient=interpolating_adjoint solver=kencarp47."
+        )
+
+
 class BacksolveAdjoint(Solver):
     """Solves the state backwards beside its adjoint, starting afresh from each snapshot."""
 
@@ -25,13 +35,7 @@ class BacksolveAdjoint(Solver):
         self.solver = solver
 
     def bind(self, equation: Equation, dt: float, work: Work | None = None) -> Step:
-        exponent = -dt * float(equation.linear.symbol.exact.real.min())
-        if exponent > math.log(MAX_BACKWARD_GROWTH):
-            raise SetupError(
-                "The backsolve adjoint runs the equation backwards, and over one snapshot interval its "
-                f"diffusion would multiply errors by e^{exponent:.0f}. "
-                "Use gradient=interpolating_adjoint solver=kencarp47."
-            )
+        _require_reversible(equation.linear.symbol.exact, dt)
         if not isinstance(self.solver, TorchdiffeqSolver):
             raise SetupError(
                 "The backsolve adjoint is torchdiffeq's and needs one of its solvers. "
@@ -43,6 +47,8 @@ class BacksolveAdjoint(Solver):
 
         def advance(t: PerSample, u: State) -> State:
             forbid_recording()
+            if equation.linear.varies and torch.is_grad_enabled():
+                _require_reversible(equation.linear.symbol_for(u), dt)
             return _Guarded.apply(step, t, u, *trainable(equation)) if torch.is_grad_enabled() else step(t, u)
 
         return advance

@@ -3,10 +3,11 @@
 import torch
 from torch import nn
 
+from closure.conditions import as_channels
 from closure.errors import SetupError, require_choice, require_count
 from closure.models.base import Model
 from closure.tensors import PerSample, State
-from closure.units import Scaling, Units, WithNetwork
+from closure.units import ConditionUnits, Scaling, Units, WithNetwork
 
 
 class DiscreteModel(Model, WithNetwork):
@@ -15,7 +16,8 @@ class DiscreteModel(Model, WithNetwork):
     No predictor means u itself. With `direct`, u+ = network(history). With `defects`, the network also reads what the
     predictor missed on each of the last `memory` steps, (u - predictor(u before)) / dt. With `latent` channels, it
     reads those last, and gives their next values after its output; `warmup` snapshots initialise them.
-    With `units`, the network reads and gives values of size 1.
+    With `units`, the network reads and gives values of size 1. Before any latent channels it reads the `conditions`,
+    halfway through the step.
     """
 
     def __init__(
@@ -30,6 +32,7 @@ class DiscreteModel(Model, WithNetwork):
         latent: int = 0,
         warmup: int = 1,
         units: Units | None = None,
+        conditions: ConditionUnits | None = None,
     ) -> None:
         inputs, _ = self.network_channels(channels, memory, defects, latent)
         if defects and (direct or not memory):
@@ -47,6 +50,9 @@ class DiscreteModel(Model, WithNetwork):
             [*units.shift] * (memory + 1) + zeros * rates + [0.0] * latent,
             [*units.scale] * (memory + 1) + [*units.term] * rates + ones,
         )
+        self.conditions = tuple(conditions or ())
+        if conditions:
+            self.network_inputs = self.network_inputs.with_conditions(conditions, inputs, inputs - latent)
         shift, scale = (units.shift, units.scale) if direct else (zeros, units.term)
         self.network_outputs = Scaling([*shift, *[0.0] * latent], [*scale, *ones])
 
@@ -68,7 +74,8 @@ class DiscreteModel(Model, WithNetwork):
         centred = self._centring.standard(u)
         # The state holds the prediction, as u may be replaced by data before its defect is taken.
         defects = _joined(older_defects, (centred - last_prediction) / self.dt) if self.defects else older_defects
-        output = self.apply_network(_joined(self._past_centring.physical(past), u, defects, latent))
+        given = as_channels(self.conditions, t + self.dt / 2, u) if self.conditions else []
+        output = self.apply_network(_joined(self._past_centring.physical(past), u, defects, *given, latent))
         prediction = self.predictor(t, u) if self.predictor else u
         fields, next_latent = output[:, : self.observed], output[:, self.observed :]
         next_u = fields if self.direct else prediction + self.dt * fields

@@ -16,6 +16,8 @@ def _require_no_memory(name: str, inputs: int, outputs: int) -> None:
 class Smagorinsky(nn.Module):
     """The divergence of nu * Gu, with the eddy viscosity nu = (H * constant)^2 |Gu| and G the difference over H."""
 
+    reads_conditions = False
+
     def __init__(self, grid: Grid, inputs: int = 1, outputs: int = 1, constant: float = 0.3) -> None:
         super().__init__()
         require_positive("constant", constant)
@@ -35,6 +37,8 @@ class Polynomial(nn.Module):
     With `autoregressive` the inputs are the last state, the present one and the defect between them, and a trained
     share of what the polynomial missed over that step is added: the mean of an AR(1) process.
     """
+
+    reads_conditions = False
 
     def __init__(
         self,

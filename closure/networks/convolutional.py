@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from closure.conditions import start_time
 from closure.equations import Equation
 from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
 from closure.grid import Grid
@@ -29,8 +30,8 @@ class ConvNet(nn.Module):
     last layer gives fluxes v and the output is v[i + 1] - v[i], not divided by the spacing, so it sums to
     zero. Weights start Glorot-uniform, the last layer's times `last_layer_gain`, and biases at zero.
 
-    With a `rate_scale` it also reads f(u) / rate_scale, for the right-hand side f of `equation` at t = 0 and the first
-    channels u.
+    With a `rate_scale` it also reads f(u) / rate_scale, for the right-hand side f of `equation` and the first channels
+    u. It is taken at t = 0 or, where there are conditions, at the start of the snapshot interval.
     """
 
     def __init__(
@@ -85,7 +86,7 @@ class ConvNet(nn.Module):
         x = x / self.input_scale if self.input_scale != 1 else x
         x = torch.cat([x, x * x], 1) if self.square else x
         if self.equation:
-            rate = self.equation(u.new_zeros(u.shape[0], *[1] * (u.ndim - 1)), u[:, : self.equation.channels])
+            rate = self.equation(start_time(u), u[:, : self.equation.channels])
             x = torch.cat([x, rate / self.rate_scale], 1)
         *hidden_layers, last_layer = self.layers
         for layer in hidden_layers:

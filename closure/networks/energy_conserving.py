@@ -17,7 +17,7 @@ class EnergyConservingClosure(nn.Module):
 
     k and q come from one `ConvNet` on a and f(u), and the B are learned convolutions. For any weights the first two
     terms are orthogonal to a, and the third, present if `dissipative`, takes energy away. The B give 0 for a constant
-    u, so the sum of u is conserved. `a` is (u, s), or u alone.
+    u, so the sum of u is conserved. `a` is (u, s), or u alone. The `ConvNet` also reads the last `conditions` channels.
     """
 
     def __init__(
@@ -33,28 +33,30 @@ class EnergyConservingClosure(nn.Module):
         input_scale: float = 1.0,
         rate_scale: float = 1.0,
         last_layer_gain: float = 1.0,
+        conditions: int = 0,
     ) -> None:
         super().__init__()
         require_choice("dissipative", dissipative, True, False)
         require_count("stencil_width", stencil_width, 3)
         if stencil_width % 2 == 0:
             raise SetupError(f"stencil_width must be odd so that the stencil has a centre: try {stencil_width + 1}.")
-        if inputs != outputs or equation.grid.ndim != 1:
+        if inputs - conditions != outputs or equation.grid.ndim != 1:
             raise SetupError("The energy-conserving closure maps a 1D state to its rate of change. Use model=closure.")
         self.grid, self.resolved, self.dissipative = equation.grid, equation.channels, dissipative
         self.coefficients = ConvNet(
-            equation.grid, inputs, inputs * (1 + dissipative), hidden, width, activation,
+            equation.grid, inputs, outputs * (1 + dissipative), hidden, width, activation,
             input_scale=input_scale, last_layer_gain=last_layer_gain, rate_scale=rate_scale, equation=equation,
         )  # fmt: skip
-        self.stencils = nn.Parameter(torch.empty((2 + dissipative) * inputs, inputs, stencil_width))
-        for stencil in self.stencils.data.split(inputs):
+        self.stencils = nn.Parameter(torch.empty((2 + dissipative) * outputs, outputs, stencil_width))
+        for stencil in self.stencils.data.split(outputs):
             nn.init.xavier_uniform_(stencil)
 
-    def forward(self, a: State) -> State:
-        channels = a.shape[1]
+    def forward(self, inputs: State) -> State:
+        channels = self.stencils.shape[1]
+        a = inputs[:, :channels]
         on_u, on_s = self.stencils[:, : self.resolved], self.stencils[:, self.resolved :]
         stencils = torch.cat([on_u - on_u.mean(-1, keepdim=True), on_s], 1)
-        k, *q = self.coefficients(a).split(channels, 1)
+        k, *q = self.coefficients(inputs).split(channels, 1)
         first, second, *third = self._convolve(a, stencils).split(channels, 1)
         weighted = [-k * second, k * first, *([-(q[0] * q[0]) * third[0]] if self.dissipative else [])]
         return self._convolve(torch.cat(weighted, 1), stencils.transpose(0, 1).flip(-1))

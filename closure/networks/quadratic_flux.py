@@ -15,6 +15,8 @@ class QuadraticFlux(nn.Module):
     That is the form of the error that filtering and discretising a quadratic equation leave. It starts at 0.
     """
 
+    reads_conditions = False
+
     def __init__(
         self, grid: Grid, inputs: int = 1, outputs: int = 1, width: int = 8, output_scale: float = 1.0
     ) -> None:

@@ -1,10 +1,10 @@
 """Exponential time differencing (Cox and Matthews, J. Comput. Phys. 176, 2002)."""
 
-from collections.abc import Callable
+import math
 from functools import lru_cache
 
 import torch
-from torch import Tensor, exp
+from torch import Tensor
 
 from closure.equations import Equation
 from closure.errors import require_choice
@@ -12,21 +12,33 @@ from closure.linear import Linear
 from closure.solvers.base import Scheme
 from closure.tensors import Constant, PerSample, State, StepSize
 
+# Within this distance of 0 the formulas cancel, and a series of so many terms takes their place.
+SERIES_RADIUS, SERIES_TERMS = 1.0, {torch.float32: 9, torch.float64: 17}
+
+
+def phi_functions(z: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """phi_0 = exp(z), and phi_k+1 = (phi_k - 1 / k!) / z up to phi_3."""
+    is_small = z.abs() < SERIES_RADIUS
+    small, large = torch.where(is_small, z, 0.0), torch.where(is_small, 1.0, z)
+    third = torch.zeros_like(z)
+    for power in reversed(range(SERIES_TERMS[z.dtype.to_real()])):
+        third = third * small + 1 / math.factorial(power + 3)
+    second = third * small + 1 / 2
+    series, found = (second * small + 1, second, third), [z.exp()]
+    for near_zero, constant in zip(series, (1, 1, 1 / 2), strict=True):
+        found.append(torch.where(is_small, near_zero, (found[-1] - constant) / large))
+    return found[0], found[1], found[2], found[3]
+
+
+def _coefficients(symbol: Tensor, h: float) -> list[Tensor]:
+    (full, phi1, phi2, phi3), (half, half_phi1, half_phi2, _) = phi_functions(h * symbol), phi_functions(h / 2 * symbol)
+    weights = phi1, phi2, half_phi1 / 2, phi1 - 3 * phi2 + 4 * phi3, phi2 - 2 * phi3, 4 * phi3 - phi2, half_phi2
+    return [full, half, *(h * weight for weight in weights)]
+
 
 @lru_cache(maxsize=64)
-def _coefficients(linear: Linear, h: float) -> list[Constant]:
-    formulas: list[Callable[[Tensor], Tensor]] = [
-        exp,
-        lambda z: exp(z / 2),
-        lambda z: h * (exp(z) - 1) / z,
-        lambda z: h * (exp(z) - 1 - z) / z**2,
-        lambda z: h * (exp(z / 2) - 1) / z,
-        lambda z: h * (-4 - z + exp(z) * (4 - 3 * z + z**2)) / z**3,
-        lambda z: h * (2 + z + exp(z) * (z - 2)) / z**3,
-        lambda z: h * (-4 - 3 * z - z**2 + exp(z) * (4 - z)) / z**3,
-        lambda z: h * 4 * (exp(z / 2) - 1 - z / 2) / z**2,
-    ]
-    return [linear.function(formula, h) for formula in formulas]
+def _steady_coefficients(linear: Linear, h: float) -> list[Constant]:
+    return [Constant(values) for values in _coefficients(linear.symbol.exact, h)]
 
 
 class ETDRK(Scheme):
@@ -43,7 +55,11 @@ class ETDRK(Scheme):
     def step(self, equation: Equation, t: PerSample, u: State, h: StepSize) -> State:
         assert not isinstance(h, torch.Tensor), "the coefficients are built for one step size"
         linear = equation.linear
-        full, half, phi1, phi2, q, g1, g2, g3, half_phi2 = (value.like(u) for value in _coefficients(linear, h))
+        if linear.varies:
+            coefficients = _coefficients(linear.symbol_for(u), h)
+        else:
+            coefficients = [values.like(u) for values in _steady_coefficients(linear, h)]
+        full, half, phi1, phi2, q, g1, g2, g3, half_phi2 = coefficients
 
         def slope(fraction: float, modes: Tensor) -> Tensor:
             return linear.to_modes(equation.explicit(t + fraction * h, linear.from_modes(modes)))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from closure.equations import Equation
 from closure.errors import require_choice, require_count, require_positive
-from closure.loops import forbid_recording
+from closure.loops import forbid_recording, surrounded_by, surroundings
 from closure.solvers.base import Solver, Step, Work
 from closure.tensors import PerSample, State
 
@@ -40,8 +40,7 @@ class TorchdiffeqSolver(Solver):
     def bind(self, equation: Equation, dt: float, work: Work | None = None) -> Step:
         def advance(t: PerSample, u: State) -> State:
             forbid_recording()
-            samples = zip(t.split(1), u.split(1), strict=True)
-            return torch.cat([self._solve(_Sample(equation, start, work), dt, x) for start, x in samples])
+            return torch.cat([self._solve(_Sample(equation, t, i, work), dt, x) for i, x in enumerate(u.split(1))])
 
         return advance
 
@@ -63,12 +62,17 @@ class TorchdiffeqSolver(Solver):
 class _Sample(nn.Module):
     """The equation as torchdiffeq calls it: with a scalar time since the start of the interval."""
 
-    def __init__(self, equation: Equation, start: PerSample, work: Work | None) -> None:
+    def __init__(self, equation: Equation, t: PerSample, index: int, work: Work | None) -> None:
         super().__init__()
-        self.equation, self.start, self.work = equation, start, work or Work()
+        self.equation, self.start, self.work = equation, t[index, None], work or Work()
+        # The adjoint calls this in the backward pass, when the conditions are no longer present.
+        self.present = (whole := surroundings.get()) and whole._replace(
+            tensors=tuple(x.expand(len(t), *x.shape[1:])[index, None] for x in whole.tensors)
+        )
 
     def forward(self, elapsed: Tensor, u: State) -> State:
-        return self.equation(self.start + elapsed.to(u.dtype), u)
+        with surrounded_by(self.present):
+            return self.equation(self.start + elapsed.to(u.dtype), u)
 
     def callback_accept_step(self, *_: Tensor) -> None:
         self.work.steps += 1

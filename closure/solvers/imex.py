@@ -57,7 +57,7 @@ class KenCarp47(Scheme):
 
     def _split_linear(self, equation: Equation, t: PerSample, u: State, scale: StepSize) -> _Splitting:
         linear = equation.linear
-        symbol = linear.symbol.like(u)
+        symbol = linear.symbol_for(u)
         inverse = (1 - scale * symbol).reciprocal()
         return _Splitting(
             start=linear.to_modes(u),

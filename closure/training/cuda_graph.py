@@ -28,7 +28,8 @@ class _Captured(NamedTuple):
 
 
 def _tensors(batch: Trajectories, disturbance: Disturbance) -> list[Tensor]:
-    return [x for x in (batch.snapshots, batch.start_times, batch.derivatives, *disturbance) if x is not None]
+    tensors = batch.snapshots, batch.start_times, batch.derivatives, batch.conditions.rows, *disturbance
+    return [x for x in tensors if x is not None]
 
 
 class GraphedUpdate(Update):

@@ -62,11 +62,12 @@ class TrajectoryLoss:
             teacher_rate=rate,
             checkpoint=self.checkpoint,
             truncate=self.truncate,
+            conditions=batch.conditions,
         )
 
     def residuals(self, model: Model, batch: Trajectories) -> Tensor:
         past, reference = self._split(batch)
-        errors = rollout(model, past, reference.shape[1], self._time(batch)) - reference
+        errors = rollout(model, past, reference.shape[1], self._time(batch), conditions=batch.conditions) - reference
         errors = (self.units.of_changes().standard(errors, 2) if self.units else errors).flatten(2)
         weights = self._weights(batch)
         return (errors if weights is None else errors * weights.sqrt()[:, None]).flatten()
@@ -95,10 +96,12 @@ class DerivativeLoss:
     units: Units | None = None
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
-        return scan_mean(self._body(model, squared=True), (), self._inputs(batch, disturbance.noise))[1]
+        with batch.conditions.at(batch.start_times, batch.snapshots[:, 0]):
+            return scan_mean(self._body(model, squared=True), (), self._inputs(batch, disturbance.noise))[1]
 
     def residuals(self, model: Model, batch: Trajectories) -> Tensor:
-        return scan(self._body(model, squared=False), (), self._inputs(batch, None))[1][0].flatten()
+        with batch.conditions.at(batch.start_times, batch.snapshots[:, 0]):
+            return scan(self._body(model, squared=False), (), self._inputs(batch, None))[1][0].flatten()
 
     def _body(self, model: Model, squared: bool) -> "_SlopeError":
         return _SlopeError(equation_to_fit(model), squared, self.units.of_changes() if self.units else None, model.dt)

@@ -37,6 +37,8 @@ def require_room_for_data(settings: Resolved) -> None:
     snapshots = sum(split.snapshots * split.trajectories for split in splits)
     snapshots += (len(datasets.shifts(settings)) - 1) * data.train.snapshots * data.train.trajectories
     fine_copies = COPIES_OF_FINE_CELL + COPIES_OF_DATA * max(split.trajectories for split in splits)
+    series = sum(len(axes) == 2 for axes in data.condition_axes.values())  # each is drawn whole on the fine grid
+    fine_copies += COPIES_OF_DATA * series * max(x.trajectories * (data.spin_up + x.snapshots) for x in splits)
     needed = 8 * (COPIES_OF_DATA * snapshots * cells + fine_copies * fine_cells)
     if data.path:  # which is read a block at a time
         needed = 2 * snapshots * cells * getattr(torch, data.dtype).itemsize
@@ -56,7 +58,7 @@ def check_data(settings: Resolved, splits: Sequence[str] = SPLITS) -> None:
     if settings.data.shifts > 1 and "train" in splits and not is_uniform(settings):
         raise SetupError("The equation depends on position, so shifted data would not solve it. Set data.shifts=1.")
     if not settings.data.path:
-        simulation = datasets.simulation(settings)
+        simulation = datasets.simulation(settings, "train")
         start = simulation.initial_condition(simulation.model.equation, np.random.default_rng(0))
         simulation.observe(torch.as_tensor(start)[None])
     for path in (datasets.path(settings, split) for split in splits):
@@ -66,6 +68,19 @@ def check_data(settings: Resolved, splits: Sequence[str] = SPLITS) -> None:
 
 def checked_model(settings: Resolved) -> Model:
     """The model, once everything that the run will do with it is known to be possible."""
+    with equations.trying(settings):
+        model = _checked_model(settings)
+    if settings.evaluation.domain_factor > 1:
+        if settings.data.path or settings.pde.subgrid or settings.pde.boundary != "periodic":
+            raise SetupError("evaluation.domain_factor needs generated, periodic data with no subgrid variable.")
+        if "ensemble" in settings.evaluation.diagnostics:
+            raise SetupError("The ensemble diagnostic needs validation data on the test domain. Leave out one of them.")
+        require_room_for_data(settings.on_test_domain())
+        models.on_test_domain(settings, model)
+    return model
+
+
+def _checked_model(settings: Resolved) -> Model:
     if settings.tensorboard:
         tensorboard.require_installed()
     check_data(settings, SPLITS if settings.will_train else ["test"])
@@ -75,7 +90,10 @@ def checked_model(settings: Resolved) -> Model:
         probes.require_output_shape(model, grid, models.network_channels(settings)[1])
     if settings.network.is_own or settings.pde.is_own:
         probes.require_repeatable(models.model(settings), models.model(settings), grid)
-    diagnostics.check(settings.evaluation.diagnostics, model, settings.pde.boundary == "inflow")
+    diagnostics.check(settings.evaluation.diagnostics, model)
+    needed = diagnostics.snapshots_needed(settings.evaluation.diagnostics, model, settings.evaluation.long_run_steps)
+    if needed and settings.data.path and any("time" in axes for axes in settings.data.condition_axes.values()):
+        _require_window(settings, model, "test", needed, None, "evaluation.long_run_steps")
     evaluation.scored(torch.zeros(1, 1, model.observed, *grid.shape))
     if model.warmup > evaluation.context:
         raise SetupError(
@@ -86,7 +104,9 @@ def checked_model(settings: Resolved) -> Model:
     for stage in models.stages(settings) if settings.will_train else ():
         stage.loss(model)
         if stage.mirror and (
-            settings.pde.subgrid or not _has_symmetry(settings, equations.equation(settings), _mirror)
+            settings.pde.subgrid
+            or any(settings.data.condition_axes.values())
+            or not _has_symmetry(settings, equations.equation(settings), _mirror)
         ):
             raise SetupError("-u(-x) does not solve this equation when u(x) does. Set training.mirror=false.")
         require_trainable(stage, trainable(model))
@@ -106,7 +126,8 @@ def _mirror(u: State) -> State:
 
 def is_uniform(settings: Resolved) -> bool:
     """Whether the equation is the same at every position of the fine grid."""
-    return _has_symmetry(settings, equations.physics(settings, fine=True), lambda u: u.roll(1, -1))
+    with equations.trying(settings, fine=True):
+        return _has_symmetry(settings, equations.physics(settings, fine=True), lambda u: u.roll(1, -1))
 
 
 def _has_symmetry(settings: Resolved, equation: Equation, transform: Callable[[State], State]) -> bool:

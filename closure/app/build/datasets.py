@@ -11,13 +11,15 @@ from torch import Tensor
 
 from closure.acceleration import Accelerator
 from closure.app.build import equations, files
-from closure.app.build.targets import instantiate, target
-from closure.app.config.schema import SPLITS, Resolved
+from closure.app.build.targets import call, instantiate, target
+from closure.app.config.schema import SPLITS, Call, Resolved
+from closure.calibration import reference
 from closure.data import Simulation, Trajectories, cached
 from closure.data.cache import cache_path, read_if_intact
 from closure.data.filters import FILTERS, Filter, gaussian
 from closure.data.initial_conditions import InitialCondition
 from closure.data.observation import Observation
+from closure.data.samplers import Sampler, Uniform
 from closure.data.subgrid import block_size, fit_compression
 from closure.errors import SetupError, require_choice
 from closure.files import plain_name
@@ -57,6 +59,32 @@ def initial_condition(settings: Resolved) -> InitialCondition:
     return instantiate(*named)
 
 
+def samplers(settings: Resolved, split: str) -> dict[str, Sampler]:
+    """A number stands for itself, a pair for a uniform range, and a section names a class or a function."""
+    found: dict[str, Sampler] = {}
+    for name, spec in settings.data.drawn_in(split).items():
+        key = f"data.conditions.{name}"
+        if not isinstance(spec, Call):
+            found[name] = call(
+                key, Uniform, dict(zip(("low", "high"), spec if isinstance(spec, tuple) else [spec] * 2, strict=True))
+            )
+        elif isinstance(named := target(settings, spec, key), type):
+            found[name] = instantiate(settings, spec, key)
+        elif unknown := spec.arguments.keys() - inspect.signature(named).parameters.keys():
+            raise SetupError(f"There is no setting {key}.{min(unknown)}: {spec.target} takes no such argument.")
+        else:
+            found[name] = partial(named, **spec.arguments)
+    return found
+
+
+def starts(settings: Resolved) -> reference.Starts:
+    return reference.Starts(initial_condition(settings), {seed(settings, x): samplers(settings, x) for x in SPLITS})
+
+
+def first_trajectories(settings: Resolved) -> list[reference.Trajectory]:
+    return [(seed(settings, "train"), index) for index in range(reference.PILOT_TRAJECTORIES)]
+
+
 def coarsening(settings: Resolved) -> Filter:
     name, width = settings.data.filter, settings.data.filter_width
     require_choice("data.filter", name, *FILTERS)
@@ -68,11 +96,11 @@ def coarsening(settings: Resolved) -> Filter:
 
 
 def observation(settings: Resolved, compression: Tensor | None = None) -> Observation:
-    coarse, inflow = equations.physics(settings), settings.pde.boundary == "inflow"
-    return Observation(coarse.channels, coarse.grid.shape, compression, inflow, coarsening(settings))
+    coarse = equations.physics(settings)
+    return Observation(coarse.channels, coarse.grid.shape, compression, coarsening(settings))
 
 
-def simulation(settings: Resolved, compression: Tensor | None = None) -> Simulation:
+def simulation(settings: Resolved, split: str, compression: Tensor | None = None) -> Simulation:
     """Without its `compression`, s is observed as 0."""
     data, fine, coarse = settings.data, equations.equation(settings, fine=True), equations.grid(settings)
     if fine.grid.domain_extent != coarse.domain_extent or data.fine.boundary != settings.pde.boundary:
@@ -86,7 +114,8 @@ def simulation(settings: Resolved, compression: Tensor | None = None) -> Simulat
     if settings.pde.subgrid and compression is None:
         compression = torch.zeros(block_size(fine.grid.shape[-1], coarse.shape[-1]))
     observe = observation(settings, compression)
-    return Simulation(model, initial_condition(settings), observe, data.spin_up, getattr(torch, data.dtype))
+    start, dtype = initial_condition(settings), getattr(torch, data.dtype)
+    return Simulation(model, start, observe, data.spin_up, dtype, conditions=samplers(settings, split))
 
 
 def _compression_runs(settings: Resolved) -> Plain:
@@ -98,8 +127,10 @@ def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
     """A label, and all that decides the split's contents."""
     data, coarse = settings.data, equations.physics(settings)
     key = data.plain(include={*(files.IMPORT_KEYS if data.path else GENERATION_KEYS), "digest"})
-    key |= getattr(data, split).plain() | {"split": split}
+    key |= getattr(data, split).sizes | {"split": split}
     key |= {"coarse_cells": coarse.grid.shape, "coarse_channels": coarse.channels}
+    if data.conditions:
+        key["conditions"] = data.plain()["conditions"], getattr(data, split).plain()["conditions"]
     if data.filter != "block_average":
         key["filter"] = [data.filter, data.filter_width]
     if settings.pde.subgrid:
@@ -114,6 +145,7 @@ def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
 
 def path(settings: Resolved, split: str) -> Path:
     """In the cache of a stored run if that has the file, and otherwise in this command's."""
+    settings = settings.on_test_domain() if split == "test" else settings
     folders = settings.context.earlier_cache, Path(settings.data.cache_dir).expanduser()
     paths = [cache_path(folder, *_cache_entry(settings, split)) for folder in folders if folder]
     return next(filter(Path.is_file, paths), paths[-1])
@@ -125,6 +157,8 @@ def generator(settings: Resolved) -> Accelerator:
 
 
 def stored(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
+    settings = settings.on_test_domain() if split == "test" else settings
+
     def make() -> Trajectories:
         views = shifts(settings) if split == "train" else (0,)
         if settings.data.path:
@@ -141,18 +175,27 @@ def load(settings: Resolved, split: str, accelerator: Accelerator | None = None)
     return stored(settings, split, accelerator).head(every=settings.data.stride)
 
 
+def with_longer_conditions(settings: Resolved, test: Trajectories, snapshots: int) -> Trajectories:
+    """For forecasts that go on beyond the test data, as far as that many snapshots."""
+    if not test.conditions.has_series or snapshots <= test.length:
+        return test
+    fine = simulation(settings.on_test_domain(), "test", stored(settings, "test").compression)
+    drawn = fine.draw_conditions(seed(settings, "test"), len(test), snapshots * settings.data.stride)
+    return replace(test, conditions=fine.observed_conditions(drawn).to(test.snapshots.device, test.snapshots.dtype))
+
+
 def _generate(settings: Resolved, split: str, views: tuple[int, ...]) -> Trajectories:
     """Test data gets no derivative labels."""
     compression = None
     if settings.pde.subgrid and split != "train":
         compression = stored(settings, "train").compression
     elif settings.pde.subgrid:
-        fine = replace(simulation(settings), observe=lambda u: u[:, :1])
+        fine = replace(simulation(settings, "train"), observe=lambda u: u[:, :1])
         fields = fine.run(seed(settings, "train"), **_compression_runs(settings), derivatives=False).snapshots
         compression = fit_compression(fields, equations.grid(settings).shape[-1], settings.pde.subgrid)
     with progress_bar(f"Generating {split} data") as report:
-        options = getattr(settings.data, split).plain() | {"derivatives": split != "test", "on_progress": report}
-        data = replace(simulation(settings, compression), shifts=views).run(seed(settings, split), **options)
+        options = getattr(settings.data, split).sizes | {"derivatives": split != "test", "on_progress": report}
+        data = replace(simulation(settings, split, compression), shifts=views).run(seed(settings, split), **options)
     return replace(data, compression=compression)
 
 
@@ -163,7 +206,13 @@ def _from_release_0_1(settings: Resolved, split: str) -> Trajectories | None:
     folders = filter(None, [Path(settings.data.cache_dir).expanduser(), settings.context.earlier_cache])
     if not (data := next(filter(None, (read_if_intact(cache_path(x, label, key)) for x in folders)), None)):
         return None
-    ours = simulation(settings, data.compression).run(seed(settings, split), 1, min(2, data.length), False).snapshots
+    if data.conditions.keys() != settings.data.condition_axes.keys():
+        return None
+    ours = (
+        simulation(settings, split, data.compression)
+        .run(seed(settings, split), 1, min(2, data.length), False)
+        .snapshots
+    )
     return (
         data
         if (data.snapshots[:1, :2] - ours).norm() <= 1e3 * torch.finfo(ours.dtype).eps ** 0.9 * ours.norm()

@@ -1,7 +1,10 @@
 """The coarse equation or, with `fine`, that of the fine simulation, and their solvers."""
 
+from contextlib import AbstractContextManager
+
 from closure.app.build.targets import call, instantiate, section
 from closure.app.config.schema import Resolved
+from closure.conditions import placeholders
 from closure.equations import Equation, InflowOutflow, WithSubgrid
 from closure.errors import SetupError
 from closure.grid import Grid
@@ -15,6 +18,11 @@ MOST_STEPS = 200_000  # from one snapshot to the next
 def grid(settings: Resolved, fine: bool = False) -> Grid:
     name, spec = ("data.fine", settings.data.fine) if fine else ("pde", settings.pde)
     return call(name, Grid, spec.plain(include={"cells", "domain_extent", "origin"}))
+
+
+def trying(settings: Resolved, fine: bool = False) -> AbstractContextManager[None]:
+    """Inside, the equation or the model can be called with no data."""
+    return placeholders(settings.data.condition_axes, grid(settings, fine).shape)
 
 
 def physics(settings: Resolved, fine: bool = False) -> Equation:

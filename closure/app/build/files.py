@@ -53,7 +53,7 @@ def parts(settings: Settings[Any], file: readers.DataFile) -> dict[str, tuple[ra
     for split, part in zip(
         SPLITS, readers.split(file.trajectories, file.times, list(data.split), data.gap), strict=True
     ):
-        sizes = getattr(data, split).plain()
+        sizes = getattr(data, split).sizes
         for (key, size), available in zip(sizes.items(), part, strict=True):
             if size != AUTO and size > len(available):
                 raise SetupError(

@@ -15,11 +15,11 @@ from closure.errors import SetupError, require_choice
 from closure.evaluation import Evaluation
 from closure.gradients import GRADIENTS
 from closure.models import ContinuousModel, DiscreteModel, Model
-from closure.modules import count_numbers, in_precision, initialise_lazy_layers, seeded, trainable
+from closure.modules import count_numbers, example_weight, in_precision, initialise_lazy_layers, seeded, trainable
 from closure.solvers import Solver
 from closure.solvers.standardised import InUnits
 from closure.training import Stage
-from closure.units import Units
+from closure.units import ConditionUnits, Units
 
 
 def dtype(settings: Resolved) -> torch.dtype:
@@ -29,7 +29,7 @@ def dtype(settings: Resolved) -> torch.dtype:
 def units(settings: Resolved) -> Units | None:
     if settings.units.scale is None:
         return None
-    result = call("units", Units, settings.units.plain(exclude={"network"}))
+    result = call("units", Units, settings.units.plain(exclude={"network", "conditions"}))
     result.require_fields(equations.equation(settings).channels)
     return result
 
@@ -37,6 +37,12 @@ def units(settings: Resolved) -> Units | None:
 def _network_units(settings: Resolved, count: int) -> Units | None:
     measured = units(settings) if settings.units.network else None
     return measured.first(count) if measured else None
+
+
+def _conditions(settings: Resolved) -> ConditionUnits:
+    if unknown := [name for name in settings.model.conditions if name not in settings.data.condition_axes]:
+        raise SetupError(f"model.conditions names {unknown[0]}, which is not among data.conditions. Leave it out.")
+    return {name: settings.units.conditions.get(name, (0.0, 1.0)) for name in settings.model.conditions}
 
 
 def _with_tolerances_in(measured: Units | None, solver: Solver, settings: Resolved) -> Solver:
@@ -62,7 +68,9 @@ def _continuous(settings: Resolved) -> Model:
     if spec.defects or spec.latent:
         raise SetupError("defects and model.latent belong to discrete models. Use model=defects or recurrent.")
     scales = _network_units(settings, base.channels)
-    closed = ClosedEquation(base, network(settings), spec.physics, spec.memory, spec.decay, scales)
+    closed = ClosedEquation(
+        base, network(settings), spec.physics, spec.memory, spec.decay, scales, _conditions(settings)
+    )
     bounded = InflowOutflow(closed) if settings.pde.boundary == "inflow" else closed
     solver = GRADIENTS[settings.gradient.method](equations.solver(settings))
     solver = _with_tolerances_in(units(settings), solver, settings)
@@ -81,14 +89,17 @@ def _discrete(settings: Resolved) -> Model:
     predictor = baseline(settings) if spec.physics and not direct else None
     history = spec.memory, direct, spec.defects, spec.latent, spec.warmup if spec.latent else 1
     scales = _network_units(settings, count)
-    return DiscreteModel(network(settings), settings.interval, count, predictor, *history, scales)
+    return DiscreteModel(
+        network(settings), settings.interval, count, predictor, *history, scales, _conditions(settings)
+    )
 
 
 def network_channels(settings: Resolved) -> tuple[int, int]:
     spec, count = settings.model, equations.interior(settings).channels
     with section("model", spec.plain()):
         inputs, outputs = DiscreteModel.network_channels(count, spec.memory, spec.defects, spec.latent)
-    return (count + spec.memory,) * 2 if spec.kind == "continuous" else (inputs, outputs)
+    inputs, outputs = (count + spec.memory,) * 2 if spec.kind == "continuous" else (inputs, outputs)
+    return inputs + len(spec.conditions), outputs
 
 
 def network(settings: Resolved, place: str = "cpu") -> nn.Module:
@@ -96,7 +107,8 @@ def network(settings: Resolved, place: str = "cpu") -> nn.Module:
     if scales := _network_units(settings, known.channels):
         known = Standardised(known, scales)
     sizes = {"inputs": inputs, "outputs": outputs, "latent": settings.model.latent}
-    with seeded(settings.seed), torch.device(place):
+    sizes["conditions"] = len(settings.model.conditions)
+    with equations.trying(settings), seeded(settings.seed), torch.device(place):
         result = instantiate(settings, settings.network, "network", grid=known.grid, equation=known, **sizes)
         if not isinstance(result, nn.Module):
             raise SetupError(f"network._target_ must give a torch.nn.Module, not a {type(result).__name__}.")
@@ -108,6 +120,17 @@ def network(settings: Resolved, place: str = "cpu") -> nn.Module:
 def parameter_count(settings: Resolved) -> int:
     """Those of a built-in network are counted without allocating them."""
     return count_numbers(trainable(network(settings, "cpu" if settings.network.is_own else "meta")))
+
+
+def on_test_domain(settings: Resolved, trained: Model) -> Model:
+    if settings.evaluation.domain_factor == 1:
+        return trained
+    longer = model(settings.on_test_domain()).to(example_weight(trained).device)
+    try:
+        longer.load_state_dict(trained.state_dict())
+    except RuntimeError:
+        raise SetupError("This network's weights belong to one grid. Leave out evaluation.domain_factor.") from None
+    return longer
 
 
 def fresh_weights(settings: Resolved, number: int) -> dict[str, torch.Tensor]:

@@ -11,7 +11,16 @@ from closure.errors import SetupError
 from closure.keys import Plain, is_within, leaves
 
 FILE_KEYS = ("variable", "derivative", "axes", "t", "x", "trajectories", "times", "endpoint", "periodic", "imaginary")
-SIMULATION_KEYS = ("seed", "fine", "tolerance", "solver", "spin_up")
+SIMULATION_KEYS = (
+    "seed",
+    "fine",
+    "tolerance",
+    "solver",
+    "spin_up",
+    "train.conditions",
+    "validation.conditions",
+    "test.conditions",
+)
 # These only bound a length, so that one command can shorten any experiment. They are refused when swept.
 LENGTHS = ("training.unroll", "training.ramp", "model.warmup")
 

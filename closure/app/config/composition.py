@@ -82,7 +82,8 @@ class Composer:
             raise SetupError(
                 f"There is no {group.key} called {group.value}. Choose from: {', '.join(self.options(group.key))}."
             )
-        texts = [argument.text for argument in arguments]
+        # The names of conditions are the user's, so they need no plus sign.
+        texts = [re.sub(r"^\+?(?=data\.(\w+\.)?conditions[.=])", "++", argument.text) for argument in arguments]
         root = cast(Plain, OmegaConf.to_container(OmegaConf.load(CONFIG_DIR / "config.yaml")))
         root["hydra"]["searchpath"] = [f"saved://{folder}".replace("${", r"\${") for folder in self.folders]
         own = (

@@ -29,7 +29,11 @@ def requested(composer: Composer, arguments: list[Argument]) -> Composed:
     if groups := [key for key in typed if key in FIXED_GROUPS and not isinstance(typed[key], dict)]:
         raise SetupError(f"run= brings its own settings, so leave out {groups[0]}=. Its keys can be set singly.")
     run = stored.opened(Path(str(folder)).expanduser(), typed.get("trust_code") is True, typed.get("code_dir"))
-    values = run.plain() if typed.get("resume") else _following_the_equation(run, {x for x in typed if x[:4] == "pde."})
+    values = (
+        run.plain()
+        if typed.get("resume")
+        else _following_the_equation(run, {x for x in typed if x.startswith("pde.") or ".conditions" in x})
+    )
     config, whole = composer(arguments, values)
     return Composed(Config.of(config.plain(), replace(run.context, sources=config.context.sources)), whole)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVa
 from pydantic import Field, PrivateAttr
 
 from closure.app.config.section import Section, key
-from closure.keys import Plain, changed
+from closure.keys import Plain, changed, lookup
 from closure.user_code import UserCode
 
 if TYPE_CHECKING:
@@ -39,6 +39,9 @@ class Call(Section, extra="allow"):
         return not (self.target or "closure.").startswith("closure.")
 
 
+Drawn = dict[str, Number | tuple[Number, Number] | Call]
+
+
 class Pde(Call, Generic[Auto]):
     cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis.")
     domain_extent: Positive | tuple[Positive, ...] | Auto = key(AUTO, "The length of the domain.")
@@ -60,6 +63,7 @@ class FieldUnits(Section, Generic[Auto]):
     scale: tuple[Positive, ...] | Auto | None = key(None, "Its standard deviation. With null there are no units.")
     term: tuple[Positive, ...] | Auto | None = key(None, "The size of what the coarse equation misses in it.")
     network: bool | Auto = key(False, "Whether the network reads and gives standard units.")
+    conditions: dict[str, tuple[Number, Positive]] | Auto = key({}, "The mean and deviation of each that it reads.")
 
 
 class TimeStepper(Section, Generic[Auto]):
@@ -78,6 +82,11 @@ class TimeStepper(Section, Generic[Auto]):
 class Split(Section, Generic[Auto]):
     trajectories: Count | Auto = key(..., "The number of trajectories.")
     snapshots: Count | Auto = key(..., "The stored snapshots of each.")
+    conditions: Drawn | None = key(None, "How some of data.conditions are drawn in this split.")
+
+    @property
+    def sizes(self) -> Plain:
+        return {"trajectories": self.trajectories, "snapshots": self.snapshots}
 
 
 class Data(Section, Generic[Auto]):
@@ -86,6 +95,8 @@ class Data(Section, Generic[Auto]):
     fine: Pde[Auto] = key(..., "The equation of the fine simulation.")
     tolerance: Positive | None = key(0.005, "The error in space up to which data.fine.cells=auto refines.")
     initial_condition: Call = key(..., "The random start of the fine simulation.")
+    conditions: Drawn | tuple[str, ...] | None = key(None, "A file's conditions, or how each is drawn, by its name.")
+    condition_axes: dict[str, tuple[str, ...]] = key({}, "Is filled in with the axes along which each varies.")
     solver: TimeStepper[Auto] = key(..., "The solver of the fine simulation.")
     dtype: Precision | Auto = key("float64", "The precision of the fine simulation and of the stored data.")
     dt: Positive | Auto = key(..., "The time between stored snapshots.")
@@ -114,6 +125,13 @@ class Data(Section, Generic[Auto]):
     gap: Whole | None = key(None, "Snapshots that are left out between parts in time.")
     max_residual: Positive | None = key(0.25, "A file that fits the equation worse than this is refused.")
 
+    def drawn_in(self, split: str) -> Drawn:
+        return (self.conditions if isinstance(self.conditions, dict) else {}) | (getattr(self, split).conditions or {})
+
+    @property
+    def samplers(self) -> list[Call]:
+        return [spec for split in SPLITS for spec in self.drawn_in(split).values() if isinstance(spec, Call)]
+
 
 class ModelForm(Section, Generic[Auto]):
     kind: Literal["continuous", "discrete", "direct"] = key("continuous", "Where the network enters.")
@@ -123,6 +141,7 @@ class ModelForm(Section, Generic[Auto]):
     latent: Whole = key(0, "The channels that a discrete model's recurrent network keeps.")
     decay: NonNegative | Auto = key(3.0, "The decay rate of a continuous model's latent channels.")
     warmup: Count = key(40, "The snapshots that initialise latent channels.")
+    conditions: tuple[str, ...] | Auto = key((), "The conditions that the network reads, as further channels.")
 
 
 class Gradient(Section):
@@ -172,6 +191,7 @@ class Scoring(Section, Generic[Auto]):
     threshold: Positive = key(0.4, "The relative error that ends the VPT.")
     channels: Count | None = key(None, "Scores read only the first so many channels.")
     cells: Count | None = key(None, "Scores read the fields averaged to so many cells.")
+    domain_factor: Count = key(1, "Tests on a domain so many times as long, with cells of the same size.")
     diagnostics: tuple[str, ...] = key((), "Further measurements, such as [lyapunov,long_run].")
     long_run_steps: Count = key(4000, "The length of the lyapunov and long_run forecasts.")
 
@@ -246,9 +266,8 @@ class Settings(Section, Generic[Auto]):
 
     @property
     def own_classes(self) -> list[str]:
-        return [
-            str(x.target) for x in (self.pde, self.network, self.data.fine, self.data.initial_condition) if x.is_own
-        ]
+        calls = self.pde, self.network, self.data.fine, self.data.initial_condition, *self.data.samplers
+        return [str(call.target) for call in calls if call.is_own]
 
 
 class Config(Settings[Literal["auto"]]):
@@ -262,3 +281,11 @@ class Resolved(Settings[Never]):
     def interval(self) -> float:
         """The time between the snapshots that the model sees."""
         return self.data.dt * self.data.stride
+
+    def on_test_domain(self) -> "Resolved":
+        """With both grids `evaluation.domain_factor` times as long."""
+        factor, values = self.evaluation.domain_factor, self.plain()
+        keys = [f"{grid}.{size}" for grid in ("pde", "data.fine") for size in ("cells", "domain_extent")]
+        sizes = {key: size for key in (*keys, "evaluation.cells") if (size := lookup(values, key))}
+        longer = {key: [factor * n for n in x] if isinstance(x, list) else factor * x for key, x in sizes.items()}
+        return self.replacing(longer | {"evaluation.domain_factor": 1}) if factor > 1 else self

@@ -54,7 +54,11 @@ def read(folder: Path) -> Resolved:
 
 def _from_format_1(values: Plain) -> Plain:
     """Every coarse grid began at 0. The lack of a behaviour_digest marks the other digests as of this format."""
-    return changed(values, {"data.locate": values["data"].get("locate", False)})
+    changes = {"data.locate": values["data"].get("locate", False)}
+    if values["pde"].get("boundary") == "inflow":  # whose conditions were channels of the state
+        subgrid = {"forcing_subgrid": ["space"], "mirror": []} if values["pde"].get("subgrid") else {}
+        changes["data.condition_axes"] = {"inflow": ["time"], "forcing": ["space"]} | subgrid
+    return changed(values, changes)
 
 
 def opened(folder: Path, trust_code: bool, code_dir: str | Path | None = None) -> Resolved:

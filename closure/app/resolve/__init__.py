@@ -31,7 +31,7 @@ def outline(config: Config, notes: list[str]) -> Config:
         own = [
             x for x in pending(config) if x == "data.dt" or not is_within(x, ["data", "solver", "pde.domain_extent"])
         ]
-        config = config.replacing({key: lookup(trained, key) for key in own})
+        config = config.replacing({key: lookup(trained, key) for key in (*own, "units.conditions")})
     if config.weights:  # the thesis's own network neither shifts nor scales
         config = config.replacing(
             {f"network.{key}": model.NEUTRAL[key] for key in ("input_shift", "input_scale", "output_scale")}

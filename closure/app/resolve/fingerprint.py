@@ -10,7 +10,7 @@ from closure.app.build import datasets, equations, files, models
 from closure.app.build.targets import target
 from closure.app.config.arguments import INCIDENTAL_KEYS
 from closure.app.config.schema import Call, Resolved, Settings
-from closure.calibration import probes, reference
+from closure.calibration import probes
 from closure.files import digest, file_digest
 from closure.keys import is_within, leaves, lookup
 
@@ -31,7 +31,7 @@ def fingerprint(settings: Resolved) -> str:
 
 def request_digest(settings: Settings[Any], exclude_defaults: bool = False) -> str:
     """Of the settings alone. Without their defaults, it outlasts the addition of a key, and can name a folder."""
-    values = _without(settings.plain(exclude_defaults=exclude_defaults), *DIGESTS)
+    values = _without(settings.plain(exclude_defaults=exclude_defaults), *DIGESTS, "data.condition_axes")
     return digest(values | {"run": settings.run and Path(settings.run).name})
 
 
@@ -60,20 +60,24 @@ def _duration(settings: Resolved) -> float:
 def behaviour_digest(settings: Resolved) -> str:
     """Values show what the user's text cannot: an edit to this package, or to a file that their code reads."""
     coarse = equations.physics(settings)
-    network = probes.network_signature(models.network(settings), models.network_channels(settings)[0], coarse.grid)
-    return digest([probes.equation_signature(coarse, _duration(settings)), network])
+    with equations.trying(settings):
+        network = probes.network_signature(models.network(settings), models.network_channels(settings)[0], coarse.grid)
+        return digest([probes.equation_signature(coarse, _duration(settings)), network])
 
 
 def data_digest(settings: Resolved) -> str:
     if settings.data.path:
         return files.digest(settings)
-    fine, start = equations.equation(settings, fine=True), datasets.initial_condition(settings)
-    states = reference.initial_states(start, fine, [(datasets.seed(settings, "train"), index) for index in range(4)])
+    data, fine, starts = settings.data, equations.equation(settings, fine=True), datasets.starts(settings)
+    first = datasets.first_trajectories(settings)
+    states, given = starts.states(fine, first), starts.conditions(fine, first, data.dt, 64)
     # The data's own settings name each file, and its length must not rename the other splits.
     duration, observe = settings.data.dt * (settings.data.spin_up + 256), datasets.observation(settings)
     values = [probes.signature(lambda: states), probes.signature(lambda: observe(states))]
-    code = _code_digest(settings, settings.data.fine, settings.data.initial_condition)
-    return digest([values, probes.equation_signature(fine, duration, states), code])
+    values += [probes.signature(array.clone) for array in given.values()]
+    code = _code_digest(settings, data.fine, data.initial_condition, *data.samplers)
+    with equations.trying(settings, fine=True):
+        return digest([values, probes.equation_signature(fine, duration, states), code])
 
 
 def has_changed(run: Resolved) -> bool:

@@ -12,7 +12,7 @@ from closure.app.build.targets import target
 from closure.app.config.schema import AUTO, SPLITS, Config
 from closure.app.resolve.pending import NEUTRAL, pending, provisional, wanted
 from closure.app.resolve.simulation import describe_solver, with_method
-from closure.calibration.coarse import Sizes, coarse_step, rounded, typical_pairs
+from closure.calibration.coarse import Sizes, coarse_step, condition_units, rounded, typical_pairs
 from closure.data import Trajectories
 from closure.data.precision import need_for_double
 from closure.data.readers.splits import FEWEST_TO_HOLD_OUT
@@ -37,7 +37,19 @@ def _filled(config: Config, values: Plain) -> Config:
     return config.replacing({key: values[key] for key in pending(config) if key in values})
 
 
+def _with_conditions(config: Config) -> Config:
+    """A network reads all conditions, unless it has a fixed number of inputs or is a formula."""
+    network = target(config, config.network, "network")
+    reads = "inputs" in inspect.signature(network).parameters and getattr(network, "reads_conditions", True)
+    config = _filled(config, {"model.conditions": list(config.data.condition_axes) if reads else []})
+    if config.model.conditions and not reads:
+        raise SetupError("This network reads no conditions. Leave out model.conditions, or let it take `inputs`.")
+    is_known = config.units.conditions != AUTO and set(config.model.conditions) <= set(config.units.conditions)
+    return config if is_known else config.replacing({"units.conditions": AUTO})
+
+
 def outline(config: Config) -> Config:
+    config = _with_conditions(config)
     config = with_method(config, "solver", equations.equation(provisional(config)))
     settings = provisional(
         config := _filled(config, {"model.decay": rounded(DECAY_PER_SNAPSHOT / provisional(config).interval)})
@@ -46,9 +58,7 @@ def outline(config: Config) -> Config:
     if not any(key.startswith(("training.", "evaluation.")) for key in pending(config)):
         return config
     warmup, scoring = models.model(settings).warmup, config.evaluation
-    if scoring.context == AUTO and (
-        config.pde.boundary == "inflow" or config.pde.subgrid
-    ):  # their channels are not flow
+    if scoring.context == AUTO and config.pde.subgrid:  # its channel is not the flow
         config = config.replacing({"evaluation.channels": scoring.channels or equations.physics(settings).channels})
     train, validation, test = (datasets.length(settings, split) for split in SPLITS)
     room = min(validation, test) - (warmup if scoring.context == AUTO else settings.evaluation.context)
@@ -91,7 +101,11 @@ def from_training_data(config: Config, notes: list[str], accelerator: Accelerato
         step = coarse_step(SCHEMES[str(config.solver.method)](), equations.equation(settings), train)
         config = config.replacing({"solver.step": step})
     notes.append(describe_solver("Coarse model", config.solver.method, config.solver.step))
-    return _with_scales(config, pairs, models.network(settings), notes)
+    config = _filled(
+        config, {"units.conditions": {name: condition_units(train, name) for name in settings.model.conditions}}
+    )
+    with pairs.conditions.at(pairs.start_times, pairs.snapshots[:, 0], pairs.dt):
+        return _with_scales(config, pairs, models.network(settings), notes)
 
 
 def _expects_standard_units(config: Config, network: nn.Module) -> bool:

@@ -22,7 +22,7 @@ STAND_INS: Plain = {
     **dict.fromkeys(("solver.step", "data.solver.step", "units.shift", "units.scale", "units.term")),
     **dict.fromkeys(("solver.method", "data.solver.method"), "etdrk1"),
     **dict.fromkeys(("dtype", "data.dtype"), "float64"),
-    **{"units.network": False, "training.optimiser": "adam"},
+    **{"units.network": False, "units.conditions": {}, "model.conditions": [], "training.optimiser": "adam"},
 }
 
 
@@ -52,7 +52,7 @@ def provisional(config: Config) -> Resolved:
     if "data.fine.cells" in keys and (cells := config.pde.cells) != AUTO:
         shape = cells if isinstance(cells, tuple) else [cells]
         changes["data.fine.cells"] = one_or_all([FINE_CELLS_PER_CELL * count for count in shape])
-    if any(key.startswith("units.") for key in keys):
+    if any(key.startswith("units.") for key in keys if key != "units.conditions"):
         changes["units"] = {}
     for name in ("solver", "data.solver"):
         # An exponential scheme takes any step, and an explicit one may need a step that is not known yet.

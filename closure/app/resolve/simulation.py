@@ -1,10 +1,11 @@
 """The settings of a fine simulation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from closure.acceleration import Accelerator
 from closure.app.build import checks, datasets, equations, files
-from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
+from closure.app.config.schema import AUTO, SPLITS, Config
 from closure.app.resolve.fingerprint import data_digest
 from closure.app.resolve.pending import has_fixed_steps, pending, provisional
 from closure.calibration import probes, reference
@@ -48,16 +49,30 @@ def outline(config: Config) -> Config:
         raise SetupError(f"{keys[0]} cannot be auto for generated data. Give it a value.")
     if not data.fine.target:
         config = config.replacing({"data.fine": pde.plain(exclude={"subgrid"}) | data.fine.plain(exclude_unset=True)})
+    _require_drawn(config)
     checks.require_room_for_data(settings := provisional(config))
-    probes.require_rate_shape(equations.physics(settings), "pde")
-    probes.require_rate_shape(fine := equations.equation(settings, fine=True), "data.fine")
-    states = reference.initial_states(datasets.initial_condition(settings), fine, _first(settings))
-    config = config.replacing({"data.dt": reference.snapshot_interval(fine, states)} if data.dt == AUTO else {})
+    fine, starts = equations.equation(settings, fine=True), datasets.starts(settings)
+    starts.states(fine, datasets.first_trajectories(settings))
+    drawn = starts.conditions(fine, [(datasets.seed(settings, split), 0) for split in SPLITS])
+    observed = datasets.simulation(settings, "train")
+    config = config.replacing({"data.condition_axes": replace(observed, spin_up=0).observed_conditions(drawn).axes})
+    with equations.trying(settings := provisional(config)):
+        probes.require_rate_shape(equations.physics(settings), "pde")
+    with equations.trying(settings, fine=True):
+        probes.require_rate_shape(fine, "data.fine")
+    if data.dt == AUTO:
+        config = config.replacing({"data.dt": starts.snapshot_interval(fine, datasets.first_trajectories(settings))})
     return located(with_method(config.replacing({"data.digest": None}), "data.solver", fine), fine.grid)
 
 
-def _first(settings: Resolved) -> list[reference.Trajectory]:
-    return [(datasets.seed(settings, "train"), index) for index in range(reference.PILOT_TRAJECTORIES)]
+def _require_drawn(config: Config) -> None:
+    if isinstance(names := config.data.conditions or {}, tuple):
+        raise SetupError(
+            f"Generated data needs to know how to draw each condition: data.conditions.{names[0]}=[LOW,HIGH]."
+        )
+    for split in SPLITS:
+        if unknown := config.data.drawn_in(split).keys() - names.keys():
+            raise SetupError(f"data.{split}.conditions has {min(unknown)}, which is not among data.conditions.")
 
 
 def from_trials(config: Config, notes: list[str], accelerator: Accelerator | None) -> Config:
@@ -82,7 +97,7 @@ def from_trials(config: Config, notes: list[str], accelerator: Accelerator | Non
 
 def _trials(config: Config) -> reference.Trials:
     settings = provisional(config)
-    data, fine, start = settings.data, equations.equation(settings, fine=True), datasets.initial_condition(settings)
+    data, fine, starts = settings.data, equations.equation(settings, fine=True), datasets.starts(settings)
 
     def equation_on(shape: Sequence[int]) -> Equation:
         return equations.equation(settings.replacing({"data.fine.cells": one_or_all(shape)}), fine=True)
@@ -90,8 +105,8 @@ def _trials(config: Config) -> reference.Trials:
     splits = {datasets.seed(settings, split): getattr(data, split) for split in SPLITS}
     everyone = [(seed, index) for seed, split in splits.items() for index in range(split.trajectories)]
     snapshots = data.spin_up + max(split.snapshots for split in splits.values())
-    first = reference.initial_states(start, fine, _first(settings))
-    fewest = reference.fewest_steps(equation_on(equations.grid(settings).shape), first, data.dt, snapshots)
+    first = starts.states(fine, datasets.first_trajectories(settings))
+    with equations.trying(settings):
+        fewest = reference.fewest_steps(equation_on(equations.grid(settings).shape), first, data.dt, snapshots)
     scheme = SCHEMES[str(config.data.solver.method)]() if config.data.solver.step == AUTO else suitable_scheme(fine)
-    hardest = reference.hardest(start, fine, everyone)
-    return reference.Trials(equation_on, start, hardest, scheme, data.dt, snapshots, fewest)
+    return reference.Trials(equation_on, starts, starts.hardest(fine, everyone), scheme, data.dt, snapshots, fewest)

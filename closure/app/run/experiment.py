@@ -48,7 +48,7 @@ class Experiment:
         self.device, self.dtype = resources.device(settings.device), models.dtype(settings)
         self.baseline: Model | None = None
         try:
-            self.baseline = in_precision(models.baseline(settings), self.dtype).to(self.device)
+            self.baseline = in_precision(models.baseline(settings.on_test_domain()), self.dtype).to(self.device)
         except SetupError as reason:  # a model without f can use a solver that f itself cannot
             self.notes.append(f"There is no baseline: {reason}")
         if settings.run:
@@ -160,11 +160,12 @@ class Experiment:
     def _evaluate(self, path: Path, test: Trajectories) -> dict[str, Any]:
         from closure.reporting import run_figures
 
-        settings, evaluation, known = self.settings, self.evaluation, equations.physics(self.settings)
-        scored = {"test": self.model} | ({"baseline": self.baseline} if self.baseline else {})
+        settings, trained = self.settings.on_test_domain(), models.on_test_domain(self.settings, self.model)
+        evaluation, known = models.evaluation(settings), equations.physics(settings)
+        scored = {"test": trained} | ({"baseline": self.baseline} if self.baseline else {})
         with self.accelerator.active(evaluation.steps, len(evaluation.window_starts(test)[0]), "evaluation"):
             scores: dict[str, Scores] = {part: evaluation(model, test) for part, model in scored.items()}
-            prediction, reference = next(evaluation.forecasts(self.model, test.head(1)))
+            prediction, reference = next(evaluation.forecasts(trained, test.head(1)))
             if settings.forecasts:
                 windows = test.head(settings.forecasts, evaluation.window)
                 fields = {"reference": windows.snapshots[:, evaluation.context :]}
@@ -172,12 +173,8 @@ class Experiment:
                     fields[name] = torch.cat([piece for piece, _ in evaluation.forecasts(model, windows)])
                 times = windows.start_times + (evaluation.context - 1) * test.dt
                 write_forecasts(path / "forecasts.h5", fields, known.grid, test.dt, times)
-        layout = known.channels, bool(settings.pde.subgrid), settings.pde.boundary == "inflow"
-        validation, steps = partial(self._load, "validation"), settings.evaluation.long_run_steps
-        tested = diagnostics.TestedModel(self.model, test, validation, evaluation, steps, *layout)
-        with self.accelerator.active(label="diagnostics"):
-            if found := diagnostics.run(settings.evaluation.diagnostics, tested, self.baseline):
-                write_stamped(path / "diagnostics.json", found)
+        if found := self._diagnostics(trained, test):
+            write_stamped(path / "diagnostics.json", found)
         write_stamped(path / "scores.json", {name: result.details() for name, result in scores.items()})
         if settings.figures:
             label = f"{settings.name}, {describe_protocol(self.metrics(''))}"
@@ -188,3 +185,13 @@ class Experiment:
             if self.trainer:
                 figures.loss(self.trainer.progress.history)
         return {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}
+
+    def _diagnostics(self, trained: Model, test: Trajectories) -> dict[str, Any]:
+        settings, names = self.settings.on_test_domain(), self.settings.evaluation.diagnostics
+        steps, validation = settings.evaluation.long_run_steps, partial(self._load, "validation")
+        test = datasets.with_longer_conditions(settings, test, diagnostics.snapshots_needed(names, trained, steps))
+        is_driven = settings.pde.boundary != "periodic" or any(settings.data.condition_axes.values())
+        layout = equations.physics(settings).channels, bool(settings.pde.subgrid), is_driven
+        tested = diagnostics.TestedModel(trained, test, validation, models.evaluation(settings), steps, *layout)
+        with self.accelerator.active(label="diagnostics"):
+            return diagnostics.run(names, tested, self.baseline)

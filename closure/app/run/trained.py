@@ -1,7 +1,7 @@
 """Using a trained model from Python."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,10 @@ from closure.app.config import stored
 from closure.app.config.schema import SPLITS, Resolved
 from closure.app.resolve.fingerprint import data_digest, has_changed
 from closure.app.run.folder import RunFolder
+from closure.conditions import Conditions, from_arrays
 from closure.data import Trajectories
 from closure.data.forecasts import write_forecasts
-from closure.data.precision import is_late
-from closure.equations.probes import reads_time
+from closure.data.precision import depends_on_time, is_late
 from closure.errors import SetupError, require_choice, require_count
 from closure.export import export
 from closure.models import Model
@@ -40,11 +40,12 @@ class TrainedModel:
         self.settings, self.folder, self.metrics = settings.plain(), folder.path, folder.metrics() or None
         self._resolved, self._accelerator = settings, Accelerator(settings.accelerate)
 
-    def forecast(self, past: Any, steps: int, time: Any = 0.0) -> Tensor:
+    def forecast(self, past: Any, steps: int, time: Any = 0.0, conditions: Mapping[str, Any] | None = None) -> Tensor:
         """The `steps` snapshots after `past`, both laid out as (batch, time, channel, *space).
 
         `past` is a tensor or an array, of which the model reads the last `model.warmup` snapshots. `time` is
-        that of its last snapshot, one number or one per sample. The result has the model's dtype and device.
+        that of its last snapshot, one number or one per sample. A time series among the `conditions` begins at
+        the first snapshot of `past`. The result has the model's dtype and device.
         """
         require_count("steps", steps, 0)
         like = example_weight(self.model)
@@ -57,23 +58,36 @@ class TrainedModel:
         if not steps or not len(past):
             return like.new_empty(len(past), steps, *expected)
         times = torch.as_tensor(time, dtype=torch.float64, device=like.device).expand(len(past))
+        given = self._conditions(conditions or {}, times - (past.shape[1] - 1) * self.dt)
         past = past[:, -self.model.warmup :].to(like.device)
-        dtype = torch.float64 if self._clock_needs_double(past, times + steps * self.dt, times) else like.dtype
+        dtype = torch.float64 if self._clock_needs_double(past, given, times + steps * self.dt, times) else like.dtype
         with (
             torch.no_grad(),
             _in_precision(self.model, dtype, like.dtype),
             self._accelerator.active(steps, len(past), "forecast"),
         ):
-            return rollout(self.model, past.to(dtype), steps, times).to(like.dtype)
+            return rollout(self.model, past.to(dtype), steps, times, conditions=given.to(like.device, dtype)).to(
+                like.dtype
+            )
 
-    def _clock_needs_double(self, past: Tensor, *times: Tensor) -> bool:
+    def _conditions(self, given: Mapping[str, Any], start: Tensor) -> Conditions:
+        data = self._resolved.data
+        if isinstance(given, Conditions):  # those of a dataset, which know their own times
+            return given
+        return from_arrays(given, data.condition_axes, start, data.dt, self.grid.shape)
+
+    def _clock_needs_double(self, past: Tensor, given: Conditions, *times: Tensor) -> bool:
         if not is_late(torch.cat(times), self.dt):
             return False
-        return reads_time(equations.equation(self._resolved), times[0][:1].cpu(), past[:1, -1].cpu().double())
+        return depends_on_time(
+            equations.equation(self._resolved), given, times[0][:1].cpu(), past[:1, -1].cpu().double()
+        )
 
-    def save_forecast(self, path: str | Path, past: Any, steps: int, time: Any = 0.0) -> Tensor:
+    def save_forecast(
+        self, path: str | Path, past: Any, steps: int, time: Any = 0.0, conditions: Mapping[str, Any] | None = None
+    ) -> Tensor:
         """`forecast`, also written to an HDF5 file with its times and cell centres."""
-        future = self.forecast(past, steps, time)
+        future = self.forecast(past, steps, time, conditions)
         times = torch.as_tensor(time, dtype=torch.float64).expand(len(future))
         write_forecasts(Path(path).expanduser(), {"forecast": future}, self.grid, self.dt, times)
         return future
@@ -83,7 +97,8 @@ class TrainedModel:
         # A gradient method changes no value, and its backward pass cannot be exported.
         model = models.model(self._resolved.replacing({"gradient.method": "backprop"}))
         model.load_state_dict(self.model.state_dict())
-        export(model, self.grid, Path(path).expanduser(), part, batch)
+        data = self._resolved.data
+        export(model, self.grid, data.condition_axes, data.dt, Path(path).expanduser(), part, batch)
 
     def data(self, split: str = "test") -> Trajectories:
         """The run's "train", "validation" or "test" data on the coarse grid."""

@@ -21,7 +21,8 @@ def seconds(settings: Resolved, model: Model) -> float:
     cells = math.prod(equations.grid(settings).shape)
     weights = sum(parameter.numel() for parameter in model.parameters()) + PHYSICS_AS_WEIGHTS
     per_evaluation = 2 * cells * weights / OPERATIONS_PER_SECOND
-    per_step = per_evaluation * _evaluations_per_step(model)
+    with equations.trying(settings):
+        per_step = per_evaluation * _evaluations_per_step(model)
     evaluation = models.evaluation(settings)
     tests = _windows(settings, "test", None, evaluation.window, evaluation.window_stride)
     total = SECONDS_PER_JOB + tests * evaluation.window * per_step

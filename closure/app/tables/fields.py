@@ -25,10 +25,10 @@ PROFILE_TIMES = (0.2, 0.5, 1.0)  # as shares of the forecast
 
 def _simulated(figure: TableFigure, results: TableRuns) -> tuple[Resolved, Tensor, Tensor]:
     """Of the figure's first run, as (time, channel, space) on the fine and the coarse grid."""
-    settings = results.settings(listed(figure.runs)[0])
+    settings = results.settings(listed(figure.runs)[0]).on_test_domain()
     if settings.data.path:
         raise Absent("the run's data comes from a file, and cannot be simulated again")
-    simulation, seed = datasets.simulation(settings), datasets.seed(settings, "test")
+    simulation, seed = datasets.simulation(settings, "test"), datasets.seed(settings, "test")
     snapshots = settings.evaluation.steps * settings.data.stride + 1
     with datasets.generator(settings).active():
         data = replace(simulation, observe=lambda u: u).run(seed, 1, snapshots, derivatives=False)
@@ -39,7 +39,7 @@ def _simulated(figure: TableFigure, results: TableRuns) -> tuple[Resolved, Tenso
 @torch.no_grad()
 def _forecast(reference: str, results: TableRuns) -> tuple[Resolved, Tensor, Tensor]:
     """The run's settings, its forecast and the truth, as (time, channel, space) from the last given snapshot."""
-    settings = results.settings(reference)
+    settings = results.settings(reference).on_test_domain()
     folder, evaluation = RunFolder(results.folders(reference)[0]), models.evaluation(settings)
     model = models.baseline(settings) if part_of(reference) == "baseline" else TrainedModel(settings, folder).model
     data = datasets.load(settings, "test").head(1).to("cpu", models.dtype(settings))
@@ -68,7 +68,8 @@ def solution(path: Path, figure: TableFigure, results: TableRuns) -> None:
 def coarse_graining(path: Path, figure: TableFigure, results: TableRuns) -> None:
     settings, fine, coarse = _simulated(figure, results)
     unclosed = coarse.clone()
-    unclosed[1:] = rollout(in_precision(models.baseline(settings), coarse.dtype), coarse[None, :1], len(coarse) - 1)[0]
+    baseline, test = in_precision(models.baseline(settings), coarse.dtype), datasets.load(settings, "test").head(1)
+    unclosed[1:] = rollout(baseline, coarse[None, :1], len(coarse) - 1, test.start_times, conditions=test.conditions)[0]
     others = {"coarse ODE": unclosed[:, 0], "its error": (unclosed - coarse)[:, 0]}
     _draw(path, settings, _both_grids(fine, coarse) | others)
 

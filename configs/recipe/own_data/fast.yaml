@@ -1,7 +1,7 @@
 # @package _global_
 dtype: auto
 units: {shift: auto, scale: auto, term: auto, network: auto}
-model: {decay: auto}
+model: {decay: auto, conditions: auto}
 scaling: {input_shift: auto, input_scale: auto, output_scale: auto, rate_scale: auto, last_layer_gain: 0.1}
 solver: {step: auto}
 training:
