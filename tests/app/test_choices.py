@@ -12,8 +12,9 @@ from closure.app.resolve.pending import provisional
 from closure.keys import leaves
 
 GROUPS = ("pde", "data", "model", "network", "solver", "gradient", "training", "evaluation")
-# What an option leaves to the user.
-NEEDS = {"pde=own": ["pde._target_=mine.Mine"], "data=file": ["data.path=mine.h5"]}
+# Some data takes these from any equation.
+BORROWED = {"pde.viscosity": 1, "pde.forcing": 1, "pde.boundary": "periodic"}
+NEEDS = {"pde=own": ["pde._target_=mine.Mine"], "data=file": ["data.path=mine.h5"]}  # left to the user
 
 
 def promised(group, option):
@@ -35,12 +36,12 @@ def test_every_option_of_every_group_takes_effect(experiment):
         chosen = {group: options(group)[turn % len(options(group))] for group in GROUPS}
         typed = [f"{group}={option}" for group, option in chosen.items()]
         protocol = "fast" if chosen["pde"] in ("own", "custom") else options(f"recipe/{recipe}")[-(turn % 2)]
-        extra = [x for choice in typed for x in NEEDS.get(choice, [])] + ["++pde.viscosity=1", "++pde.forcing=1"]
+        extra = [x for choice in typed for x in NEEDS.get(choice, [])] + [f"++{key}={x}" for key, x in BORROWED.items()]
         found = leaves(composed([f"+experiment={experiment}", f"protocol={protocol}", *typed, *extra]).plain())
         for group, option in chosen.items():
             for key, value in promised(group, option).items():
                 is_from_the_file = experiment == "own_data" and key in ("pde.cells", "pde.domain_extent")
-                if key not in ("pde.viscosity", "pde.forcing"):
+                if key not in BORROWED:
                     assert found[key] == ("auto" if is_from_the_file else value), (group, option, key)
         stages = {key.split(".")[2] for key in promised("training", chosen["training"]) if ".stages." in key}
         assert {key.split(".")[2] for key in found if ".stages." in key} == stages
