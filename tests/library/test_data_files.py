@@ -10,47 +10,30 @@ import netCDF4
 import numpy as np
 import pytest
 import torch
+from data_file_cases import (
+    DT,
+    LENGTH,
+    SPEED,
+    START,
+    VISCOSITY,
+    assert_holds,
+    read,
+    save_hdf5,
+    save_matlab_73,
+    save_netcdf,
+    waves,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
 from scipy.ndimage import gaussian_filter1d
 
 from closure.data.filters import block_average
-from closure.data.readers import Reading, data_file, formats, residual, split
+from closure.data.readers import data_file, residual, split
+from closure.data.readers.formats import numpy_files
 from closure.equations.custom import CustomEquation
 from closure.errors import SetupError
 from closure.grid import Grid
-
-DT, LENGTH, START, SPEED, VISCOSITY = 0.1, 6.0, 2.0, 0.4, 0.02
-
-
-def waves(trajectories=5, snapshots=13, points=40, endpoint=False):
-    """u (trajectory, time, x), t and x of an exact solution of u_t = -SPEED u_x + VISCOSITY u_xx."""
-    t, x = START + DT * np.arange(snapshots), LENGTH / points * np.arange(points + endpoint)
-    k = 2 * np.pi / LENGTH * np.array([1, 2])[:, None, None, None]
-    phases = np.random.default_rng(0).uniform(0, 7, (2, trajectories, 1, 1))
-    return (np.exp(-VISCOSITY * k**2 * t[:, None]) * np.sin(k * (x - SPEED * t[:, None]) + phases)).sum(0), t, x
-
-
-def save_hdf5(path, arrays, **options):
-    with h5py.File(path, "w", **options) as file:
-        file.update(arrays)
-
-
-def save_matlab_73(path, arrays):
-    save_hdf5(path, {name: np.atleast_2d(array).T for name, array in arrays.items()}, userblock_size=512)
-    with path.open("rb+") as file:
-        file.write(b"MATLAB 7.3 MAT-file")
-
-
-def save_netcdf(path, arrays, version="NETCDF4"):
-    with netCDF4.Dataset(path, "w", format=version) as file:
-        for name, array in arrays.items():
-            dimensions = [f"n{length}" for length in array.shape]
-            for dimension in set(dimensions) - set(file.dimensions):
-                file.createDimension(dimension, int(dimension[1:]))
-            file.createVariable(name, array.dtype, dimensions)[...] = array
-
 
 WRITERS = {
     "a.h5": save_hdf5,
@@ -59,16 +42,12 @@ WRITERS = {
     "v5.mat": savemat,
     "packed.mat": lambda path, arrays: savemat(path, arrays, do_compression=True, oned_as="column"),
     "struct.mat": lambda path, arrays: savemat(path, {"result": arrays}),
+    "a.pt": lambda path, arrays: torch.save({name: torch.from_numpy(x) for name, x in arrays.items()}, path),
     "v73.mat": save_matlab_73,
     "v4.nc": save_netcdf,
     "v3.nc": lambda path, arrays: save_netcdf(path, arrays, "NETCDF3_CLASSIC"),
     "v5.nc": lambda path, arrays: save_netcdf(path, arrays, "NETCDF3_64BIT_DATA"),
 }
-
-
-def read(path, channels=None, **reading):
-    with data_file(path, Reading(**reading), channels) as file:
-        return file, file.load(file.trajectories, file.times, file.dt or DT)
 
 
 @pytest.fixture
@@ -78,10 +57,6 @@ def saved(tmp_path):
         return tmp_path / "a.h5"
 
     return save
-
-
-def assert_holds(data, u, tolerance=0):
-    np.testing.assert_allclose(data.snapshots, u[:, :, None] if u.ndim == 3 else u, rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("endpoint", [False, True])
@@ -114,7 +89,7 @@ def test_a_smooth_time_axis_is_not_taken_for_space(tmp_path):
 
 def test_small_blocks_and_maps_give_the_filtered_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(import_module("closure.data.readers.data_file"), "BLOCK_SIZE", 130)
-    monkeypatch.setattr(formats, "MAPPED_BYTES", 4000)
+    monkeypatch.setattr(numpy_files, "MAPPED_BYTES", 4000)
     u, t, x = waves()
     for order in permutations(range(3)):
         np.savez(tmp_path / "a.npz", u=u.transpose(order), t=t, x=x)
@@ -270,8 +245,13 @@ def test_pickles_are_never_loaded(tmp_path):
     np.savez(tmp_path / "a.npz", u=trap)
     torch.save(trap, tmp_path / "a.pt")
     (tmp_path / "a.pkl").write_bytes(pickle.dumps(trap))
-    for name, message in {"a.npy": "pickled", "a.npz": "no field", "a.pt": "zip archive", "a.pkl": "pickle"}.items():
+    for name, message in {"a.npy": "pickled", "a.npz": "no field", "a.pt": "pickled", "a.pkl": "pickle"}.items():
         with pytest.raises(SetupError, match=message):
+            read(tmp_path / name)
+    torch.save({"u": torch.ones(9, 9), "note": Trap(tmp_path / "marker")}, tmp_path / "b.pt")
+    torch.save(trap, tmp_path / "legacy.pt", _use_new_zipfile_serialization=False)
+    for name in ("b.pt", "legacy.pt"):
+        with pytest.raises(SetupError, match="could run code"):
             read(tmp_path / name)
     assert not (tmp_path / "marker").exists()
 

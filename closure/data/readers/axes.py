@@ -6,7 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
-from closure.data.readers.formats import Variable
+from closure.data.readers.catalogue import Variable
 from closure.data.readers.variables import NAMES, SPACE, printable, role_of, short_name
 from closure.errors import SetupError
 
@@ -22,6 +22,8 @@ SMOOTH_STEP = 0.7
 def given_axes(name: str, variable: Variable, roles: object) -> Axes:
     long_axes = [axis for axis, length in enumerate(variable.shape) if length > 1]
     names = [role_of(str(role)) for role in roles] if isinstance(roles, list | tuple) else []
+    if variable.members and "trajectory" not in names and len(names) in (len(variable.shape) - 1, len(long_axes) - 1):
+        names.insert(0, "trajectory")  # the axes of one file or group were given
     positions = range(len(variable.shape)) if len(names) == len(variable.shape) else long_axes
     axes = {role: axis for role, axis in zip(names, positions, strict=False) if role}
     if not len(axes) == len(names) == len(positions) or not {"time", "x"} <= set(axes):
@@ -37,11 +39,16 @@ def fits(role: str, length: int, coordinates: int) -> bool:
     return coordinates == length or (role == "time" and coordinates == length + 1)
 
 
-def inferred_axes(name: str, variable: Variable, lengths: dict[str, int], channels: int | None) -> Axes:
-    """`lengths` are those of the file's coordinates, and `channels` is the number that an equation expects here."""
+def inferred_axes(
+    name: str, variable: Variable, named: Sequence[str | None], lengths: dict[str, int], channels: int | None
+) -> Axes:
+    """`named` has the roles that the dimensions' names give, and `lengths` are those of the file's coordinates.
+
+    `channels` is the number that an equation expects here.
+    """
     shape, label = variable.shape, f"{printable(name)} {variable.shape}"
     long_axes = [axis for axis, length in enumerate(shape) if length > 1]
-    labelled = {role: axis for axis, x in enumerate(variable.dimensions) if (role := role_of(x)) and axis in long_axes}
+    labelled = {role: axis for axis, role in enumerate(named) if role and axis in long_axes}
     needed = {"time", "x", *lengths, *labelled}
     options = [
         axes
@@ -83,6 +90,11 @@ def inferred_axes(name: str, variable: Variable, lengths: dict[str, int], channe
         raise SetupError(
             f"Nothing in the file tells the axes of {label} apart. Name them as they are stored: {choices}."
         )
+    if variable.members and "channel" not in labelled and FEW_CHANNELS < size(options[0], "channel") != channels:
+        raise SetupError(
+            f"Each file or group must hold one trajectory, but {label} has a further axis. If it holds fields, set "
+            f"'data.axes=[{','.join(options[0])}]'. If it holds trajectories, join them into one array."
+        )
     return options[0]
 
 
@@ -96,7 +108,8 @@ def _texture(variable: Variable, axis: int) -> tuple[bool, bool]:
         return False, False
     corners = np.random.default_rng(0).integers(variable.shape, size=(LINES_SAMPLED, len(variable.shape)))
     indices = [tuple(slice(None) if a == axis else slice(i, i + 1) for a, i in enumerate(at)) for at in corners]
-    lines = np.nan_to_num(np.stack([variable.read(index).real.ravel() for index in indices]).astype(float))
+    lines = np.stack([variable.read(index).real.ravel() for index in indices]).astype(float)
+    lines = np.where(np.isfinite(lines), lines, 0)
     steps, gradual = np.mean(np.diff(lines) ** 2, 0), SMOOTH_STEP**2 * lines.var(1).mean()
     seam = np.mean((lines[:, 0] - lines[:, -1]) ** 2)
     return bool(steps.mean() < gradual), bool(seam <= min(4 * steps.max(), gradual))

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from closure.data.readers.formats import Variable
+from closure.data.readers.catalogue import Variable
+from closure.data.readers.clock import in_seconds
 from closure.errors import SetupError
 
 MOST_COORDINATES = 2**25
@@ -28,19 +29,26 @@ class Spacing:
         rounded = (float(f"{exact:.{digits}e}") for digits in range(17))
         return next(value for value in rounded if abs(value - exact) <= self.precision * exact)
 
+    def scaled(self, factor: float) -> "Spacing":
+        """In a unit that is `factor` times smaller."""
+        rounding = 2 * float(np.finfo(float).eps) * (factor != 1)
+        return Spacing(self.step * factor, self.precision + rounding, self.starts * factor)
 
-def coordinate_rows(name: str, variable: Variable) -> NDArray[Any]:
-    """(row, point): one row for each trajectory, or a single one for all."""
+
+def coordinate_rows(name: str, variable: Variable) -> tuple[NDArray[Any], str]:
+    """(row, point), with one row for each trajectory or a single one for all, and the units."""
     if variable.size > MOST_COORDINATES:
         raise SetupError(
             f"The coordinates {name!r} have {variable.size:,} values, and the limit is {MOST_COORDINATES:,}. "
             "Name a vector with data.t or data.x, or ignore them with false."
         )
-    values = np.atleast_1d(variable.whole().real.squeeze())
+    values, units = in_seconds(variable.whole()) if variable.holds_dates else (variable.whole(), variable.units)
+    values = np.atleast_1d(values.real.squeeze())
     steps = [np.diff(values.astype(float), axis=axis) for axis in range(values.ndim)]
+    steps = [step[~np.isnan(step)] for step in steps]  # a short trajectory ends in NaN
     along = max(range(values.ndim), key=lambda axis: ((steps[axis] > 0).all() or (steps[axis] < 0).all(), axis))
     rows = np.moveaxis(values, along, -1).reshape(-1, values.shape[along])
-    return rows[:1] if (rows == rows[0]).all() else rows
+    return rows[:1] if (rows == rows[0]).all() else rows, units
 
 
 def even_spacing(rows: NDArray[Any], what: str, first: tuple[int, int], remedy: str, cut: str = "") -> Spacing:

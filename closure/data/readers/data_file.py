@@ -1,9 +1,10 @@
 """A user's file as trajectories on a periodic grid."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -13,81 +14,72 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from closure.data.readers import ends, variables
+from closure.data.readers import clock, ends, variables, walls
 from closure.data.readers.axes import fits, given_axes, inferred_axes
+from closure.data.readers.catalogue import ArrayCatalogue
 from closure.data.readers.coordinates import Spacing, coordinate_rows, even_spacing, require_one_step
-from closure.data.readers.formats import Contents, opened
-from closure.data.readers.variables import NAMES, SPACE, printable, short_name
+from closure.data.readers.groups import with_groups_stacked
+from closure.data.readers.options import ReadOptions
+from closure.data.readers.paths import opened
+from closure.data.readers.variables import NAMES, SPACE, printable, role_of, short_name
 from closure.data.trajectories import Trajectories
-from closure.errors import SetupError, require_choice, require_count
+from closure.errors import SetupError, require_count
 
 MOST_IN_FIELD, MOST_IN_SNAPSHOT, MOST_KEPT = 2**35, 2**22, 2**28  # numbers
 BLOCK_SIZE = 2**21  # numbers read at once
 SAMPLES = 16
 NEGLIGIBLE_IMAGINARY_PART = 1e-5
 IGNORE_TIMES, IGNORE_POINTS = "data.t=false data.dt=STEP", "data.x=false pde.domain_extent=LENGTH"
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a file leaves open; None means that it is inferred. docs/own-data.md describes each setting."""
-
-    variable: str | Sequence[str] | None = None
-    derivative: str | Sequence[str] | bool | None = None
-    axes: Sequence[str] | None = None
-    t: str | bool | None = None
-    x: str | Sequence[str] | bool | None = None
-    trajectories: Sequence[int] | None = None
-    times: Sequence[int] | None = None
-    endpoint: bool | None = None
-    periodic: bool | None = None
-    imaginary: str | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("endpoint", self.endpoint, None, True, False)
-        require_choice("periodic", self.periodic, None, True)
-        require_choice("imaginary", self.imaginary, None, "drop", "channel")
+LEAVE_OUT = "Leave it out with 'data.times=[FIRST,STOP]' or 'data.trajectories=[FIRST,STOP]'."
 
 
 class DataFile:
     """The field of an open file. `dt` and `domain_extent` are None where the file does not give them.
 
     `channels` is the number of fields that an equation expects, which tells a channel axis from one of trajectories.
+    `units` has those that the file names, of "time", each axis of space and each field.
     """
 
-    def __init__(self, contents: Contents, reading: Reading, channels: int | None = None) -> None:
-        self.contents, self.reading = contents, reading
-        self.names = variables.fields(contents, reading.variable, [reading.t, reading.x, reading.derivative])
-        self.derivative_names = variables.derivatives(contents, reading.derivative, self.names)
-        self.coordinate_names = variables.coordinates(contents, self.names, reading.t, reading.x)
+    def __init__(self, contents: ArrayCatalogue, options: ReadOptions, channels: int | None = None) -> None:
+        contents, options = with_groups_stacked(contents, options, channels)
+        self.contents, self.options = contents, options
+        self.names = variables.fields(contents, options.variable, options.other_names())
+        self.derivative_names = variables.derivatives(contents, options.derivative, self.names)
+        self.coordinate_names = variables.coordinates(contents, self.names, options.t, options.x)
         self.field = contents.variables[self.names[0]]
         if not self.field.size:
             raise SetupError(f"{variables.listing(contents, self.names)} is empty. Choose another with data.variable.")
         _require_size("The field", self.field.size, MOST_IN_FIELD, "Split the file.")
-        self._rows = {role: coordinate_rows(x, contents.variables[x]) for role, x in self.coordinate_names.items()}
-        parts = len(self.names) * (2 if reading.imaginary == "channel" else 1)
-        if reading.axes is None:
+        self.units = {name: units for name in self.names if (units := contents.variables[name].units)}
+        self._rows = {role: self._coordinates(role) for role in self.coordinate_names}
+        parts = len(self.names) * (2 if options.imaginary == "channel" else 1)
+        if options.axes is None:
             lengths = {role: rows.shape[1] for role, rows in self._rows.items()}
-            self.axes = inferred_axes(self.names[0], self.field, lengths, channels and channels // parts)
+            named = variables.dimension_roles(contents, self.names[0])
+            self.axes = inferred_axes(self.names[0], self.field, named, lengths, channels and channels // parts)
         else:
-            self.axes = given_axes(self.names[0], self.field, reading.axes)
+            self.axes = given_axes(self.names[0], self.field, options.axes)
         self.space = [role for role in SPACE if role in self.axes]
+        self._add_coordinates_of_axes()
         self.channels = parts * self._length("channel")
         self.shape = tuple(map(self._length, self.space))
         _require_size("One snapshot", self.channels * math.prod(self.shape), MOST_IN_SNAPSHOT, "Coarsen it first.")
-        self.trajectories = _selection("data.trajectories", reading.trajectories, self._length("trajectory"), 1)
-        self.times = _selection("data.times", reading.times, self._length("time"), 2)
-        self._time = self._spacing("time")
+        self.trajectories = _selection("data.trajectories", options.trajectories, self._length("trajectory"), 1)
+        self.lengths = self._lengths_in_time()
+        self.times = _selection("data.times", options.times, min(self.lengths), 2)
+        self._time = self._clock()
         if self._time and self._time.step < 0:
             raise SetupError(f"The times run backwards. Reverse the data or, if only they do, set {IGNORE_TIMES}.")
         self.dt = self._time.length(1) if self._time else None
         self._spacings = [self._spacing(role) for role in self.space]
         self._epsilon, self._peak = 0.0, 0.0
+        self.repeated = [0] * len(self.space)
+        self._require_written_to_the_end()
         self.repeated = self._examine_ends()
         self.shape = tuple(points - repeated for points, repeated in zip(self.shape, self.repeated, strict=True))
         extents = [spacing.length(n) for spacing, n in zip(self._spacings, self.shape, strict=True) if spacing]
         self.domain_extent = tuple(extents) if len(extents) == len(self.shape) else None
-        self.first_point = [self._first_point(role) for role in self.space]
+        self.first_point = list(map(self._first_point, self.space, self.repeated))
 
     def load(
         self,
@@ -137,10 +129,56 @@ class DataFile:
     def _length(self, role: str) -> int:
         return self.field.shape[self.axes[role]] if role in self.axes else 1
 
-    def _first_point(self, role: str) -> float | None:
-        """The least coordinate of the first selected trajectory, if the file has coordinates."""
-        rows = self._rows.get(role)
-        return None if rows is None else float(rows[self.trajectories.start if len(rows) > 1 else 0].min())
+    def _coordinates(self, role: str) -> NDArray[Any]:
+        name = self.coordinate_names[role]
+        rows, units = coordinate_rows(name, self.contents.variables[name])
+        self.units |= {role: units} if units else {}
+        return rows
+
+    def _add_coordinates_of_axes(self) -> None:
+        for role in ("time", *self.space):
+            is_open = role not in self._rows and (self.options.t if role == "time" else self.options.x) is None
+            if is_open and (name := variables.coordinate_of_axis(self.contents, self.names[0], role, self.axes[role])):
+                self.coordinate_names[role] = name
+                self._rows[role] = self._coordinates(role)
+
+    def _lengths_in_time(self) -> list[int]:
+        """The numbers of snapshots of the selected trajectories, which can differ if they are stored apart."""
+        if not self.field.members:
+            return [self._length("time")]
+        time = self.axes["time"]
+        for member, shape in self.field.members.items():
+            if any(length != self.field.shape[axis] for axis, length in enumerate(shape, 1) if axis != time):
+                raise SetupError(
+                    f"Trajectories can differ only in their number of snapshots, but {member} has the shape {shape} "
+                    f"where others have {self.field.shape[1:]}. Leave it out, or interpolate all to one grid."
+                )
+        if self.axes.get("trajectory") != 0:
+            return [min((len(self.field.members), *shape)[time] for shape in self.field.members.values())]
+        shapes = list(self.field.members.values())
+        return [shapes[row][time - 1] for row in self.trajectories]
+
+    def _clock(self) -> Spacing | None:
+        spacing = self._spacing("time")
+        for name, what in self.contents.left_out.items():
+            if spacing is None and self.options.t is None and role_of(name) == "time":
+                raise SetupError(
+                    f"The times {printable(name)} are {what}, which cannot be read. Save them as numbers or, if they "
+                    f"are evenly spaced, set {IGNORE_TIMES}."
+                )
+        factor = clock.conversion(self.units.get("time", ""), self.options.time_unit)
+        if factor != 1 and self.derivative_names:
+            raise SetupError(
+                f"data.time_unit converts the times, but the unit of {printable(self.derivative_names[0])} is not "
+                "known. Leave that out with data.derivative=false."
+            )
+        return spacing and spacing.scaled(factor)
+
+    def _first_point(self, role: str, repeated: int) -> float | None:
+        """The least coordinate that is kept of the first selected trajectory, if the file has coordinates."""
+        if (rows := self._rows.get(role)) is None:
+            return None
+        return float(np.sort(rows[self.trajectories.start if len(rows) > 1 else 0])[repeated // 2])
 
     def _spacing(self, role: str) -> Spacing | None:
         is_time, selected = role == "time", slice(self.trajectories.start, self.trajectories.stop)
@@ -155,7 +193,7 @@ class DataFile:
             points = self.times if is_time else range(self._length(role))
             rows = rows[selected if len(rows) > 1 else slice(1), points.start : points.stop]
             return even_spacing(rows, what, (selected.start, points.start), remedy, "data.times" * is_time)
-        steps = None if (self.reading.t if is_time else self.reading.x) is False else self._stated_steps(role)
+        steps = None if (self.options.t if is_time else self.options.x) is False else self._stated_steps(role)
         if steps is None:
             return None
         steps = steps[selected] if len(steps) > 1 else steps
@@ -169,10 +207,13 @@ class DataFile:
         found = variables.nearest([x for x in (*arrays, *contents.attributes) if short_name(x) == name], self.names[0])
         if len(found) != 1:
             return None
-        steps = np.ravel(contents.variables[found[0]].whole() if found[0] in arrays else contents.attributes[found[0]])
+        variable = contents.variables[found[0]] if found[0] in arrays else None
+        steps = np.ravel(variable.whole() if variable else contents.attributes[found[0]])
+        steps, units = clock.in_seconds(steps) if steps.dtype.kind in "Mm" else (steps, variable and variable.units)
         if not (np.isfinite(steps) & (steps.real > 0)).all():
             return None
         self.coordinate_names[role] = found[0]
+        self.units |= {role: units} if units else {}
         return steps.real
 
     def _start_times(self, trajectories: range, time: int, dt: float) -> Tensor:
@@ -187,27 +228,59 @@ class DataFile:
         rows, times = self.trajectories, self.times[:-1]
         return [(rows[int(share * len(rows))], times[int(share * len(times))]) for share in shares]
 
-    def _examine_ends(self) -> list[bool]:
-        """Whether each axis of space repeats its first point."""
+    def _require_written_to_the_end(self) -> None:
+        """HDF5 keeps no record of what was written within a chunk, or within an array that has no chunks."""
+
+        def is_blank(row: int, time: int) -> bool:
+            return not self._read(self.names, range(row, row + 1), range(time, time + 1)).any()
+
+        rows, times = self.trajectories, self.times
+        if not self.field.unwritten_is_zero:
+            return
+        for row in rows if self.field.members else rows[-1:]:
+            if is_blank(row, times[-1]) and not all(is_blank(*place) for place in self._sample_places()):
+                first = times[bisect_left(times, True, key=partial(is_blank, row))]
+                raise SetupError(
+                    f"{printable(self.names[0])} is exactly 0 from snapshot {first} of trajectory {row} on, counted "
+                    f"from 0, as a file is that was not written to its end. {LEAVE_OUT}"
+                )
+
+    def _examine_ends(self) -> list[int]:
+        """How many points at the end of each axis of space repeat its start."""
         sample = torch.cat([self._read(self.names, range(i, i + 1), range(j, j + 1)) for i, j in self._sample_places()])
-        repeats = []
-        for axis, role in enumerate(self.space, 3):
-            lines = sample.movedim(axis, -1).flatten(0, -2).numpy()
-            endpoint = self.reading.endpoint
-            repeats.append(ends.repeats_first_point(lines, self._epsilon) if endpoint is None else endpoint)
-            if repeats[-1] is None and (spacing := self._spacings[axis - 3]):
-                repeats[-1] = ends.repeats_by_period(*(spacing.length(lines.shape[1] - n) for n in (0, 1)))
-            if repeats[-1] is None:
+        counts = []
+        for axis, (role, spacing) in enumerate(zip(self.space, self._spacings, strict=True), 3):
+            points = sample.shape[axis]
+            lines = sample.movedim(axis, -1).reshape(-1, points).numpy()
+            given = self.options.endpoint
+            count = ends.repeated_points(lines, self._epsilon, spacing) if given is None else int(given)
+            if count and count > points // 2:
+                raise SetupError(f"data.endpoint is {given}, but {role} has only {points} points. Lower it.")
+            fields = sample.movedim(axis, -1).movedim(2, 0).reshape(self.channels, -1, points).numpy()
+            if not self.options.periodic:
+                self._require_no_walls(role, fields[..., : points - max(0, (count or 0) - 1)], bool(count))
+            if count is None:
                 raise SetupError(
-                    f"The first and last points of {role} hold equal values, but the field is flat or symmetric "
-                    "there. Set data.endpoint=true if the last point is the first again, or data.endpoint=false."
+                    f"The first and last points of {role} hold equal values, but the field is flat, symmetric or "
+                    "noisy there. Set data.endpoint=true if the last point is the first again, data.endpoint=false "
+                    "if it is not, or data.endpoint=NUMBER for that many ghost points in all."
                 )
-            if not (self.reading.periodic or ends.joins_up(lines)):
-                raise SetupError(
-                    f"The field jumps between the two ends of {role}, so it is not periodic, or its axes are not "
-                    f"({', '.join(self.axes)}). Name them with data.axes, or join the ends with data.periodic=true."
-                )
-        return [bool(repeat) for repeat in repeats]
+            counts.append(count)
+        return counts
+
+    def _require_no_walls(self, role: str, fields: NDArray[np.float64], repeats: bool) -> None:
+        only_periodic = "Only periodic data can be used, not data with walls or open ends."
+        if any(map(walls.jumps, fields)):
+            raise SetupError(
+                f"The field jumps between the two ends of {role}, so it is not periodic, or its axes are not "
+                f"({', '.join(self.axes)}). {only_periodic} Name the axes with data.axes, or join the ends with "
+                "data.periodic=true."
+            )
+        if any(walls.is_held(lines, repeats) for lines in fields):
+            raise SetupError(
+                f"The field keeps one value at the ends of {role} and has a kink there, so it has walls and is not "
+                f"periodic. {only_periodic} If it is periodic after all, set data.periodic=true."
+            )
 
     def _blocks(self, trajectories: range, times: range) -> list[tuple[slice, slice]]:
         """Each block is as long as possible in whichever of the two axes is contiguous on disk."""
@@ -232,20 +305,20 @@ class DataFile:
             parts += self._real_parts(name, values.reshape(shape), trajectories, times)
         block = torch.from_numpy(np.concatenate(parts, 2, out=np.empty((*shape[:2], self.channels, *shape[3:]))))
         falling = [axis for axis, spacing in enumerate(self._spacings, 3) if spacing and spacing.step < 0]
-        return (block.flip(falling) if falling else block)[:, :, :, *map(slice, self.shape)]
+        kept = [slice(count // 2, count // 2 + n) for count, n in zip(self.repeated, self.shape, strict=True)]
+        return (block.flip(falling) if falling else block)[:, :, :, *kept]
 
     def _real_parts(self, name: str, values: NDArray[Any], trajectories: range, times: range) -> list[NDArray[Any]]:
         if not (finite := np.isfinite(values)).all():
             row, column = np.unravel_index(finite.argmin(), finite.shape)[:2]
             raise SetupError(
                 f"{printable(name)} has a NaN, infinite or missing value in trajectory {trajectories[row]}, snapshot "
-                f"{times[column]}, counted from 0. Leave it out with 'data.times=[FIRST,STOP]' or "
-                "'data.trajectories=[FIRST,STOP]'."
+                f"{times[column]}, counted from 0. {LEAVE_OUT}"
             )
         self._epsilon = max(self._epsilon, float(np.finfo(np.result_type(values, np.float32)).eps))
-        if self.reading.imaginary == "channel":
+        if self.options.imaginary == "channel":
             return [values.real, values.imag]
-        if np.iscomplexobj(values) and self.reading.imaginary is None:
+        if np.iscomplexobj(values) and self.options.imaginary is None:
             self._peak = max(self._peak, np.abs(values).max())
             if (imaginary := np.abs(values.imag).max()) > NEGLIGIBLE_IMAGINARY_PART * self._peak:
                 raise SetupError(
@@ -256,9 +329,9 @@ class DataFile:
 
 
 @contextmanager
-def data_file(path: str | Path, reading: Reading | None = None, channels: int | None = None) -> Iterator[DataFile]:
-    with opened(Path(path).expanduser()) as contents:
-        yield DataFile(contents, reading or Reading(), channels)
+def data_file(path: str | Path, options: ReadOptions | None = None, channels: int | None = None) -> Iterator[DataFile]:
+    with opened(path) as contents:
+        yield DataFile(contents, options or ReadOptions(), channels)
 
 
 def require_fits(numbers: int) -> None:
