@@ -13,7 +13,7 @@ from closure.acceleration import Accelerator
 from closure.app.build import equations, files
 from closure.app.build.targets import instantiate, target
 from closure.app.config.schema import SPLITS, Resolved
-from closure.data import Simulation, Trajectories, cached
+from closure.data import Simulation, Trajectories, cached, readers
 from closure.data.cache import cache_path, read_if_intact
 from closure.data.filters import FILTERS, Filter, gaussian
 from closure.data.initial_conditions import InitialCondition
@@ -107,7 +107,7 @@ def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
     if split == "train" and data.shifts > 1:
         key["shifts"] = data.shifts
     if data.path:
-        return f"file-{split}", key | {"shares": data.split}
+        return f"file-{split}", key | {"shares": data.split, "readers": readers.REVISION}
     label = plain_name(str(data.fine.target).rpartition(".")[2].lower())
     return f"{label}-{split}", key | {"fine": data.fine.plain(exclude_defaults=True)}
 

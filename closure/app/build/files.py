@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from torch import Tensor
 
 from closure.app.build import equations
 from closure.app.build.targets import call, target
-from closure.app.config.choices import FILE_KEYS
 from closure.app.config.schema import AUTO, SPLITS, Resolved, Settings
 from closure.data import Trajectories, readers
 from closure.data.filters import Filter
@@ -20,7 +19,8 @@ from closure.equations import NoEquation
 from closure.errors import SetupError
 from closure.reporting.progress import progress_bar
 
-IMPORT_KEYS = (*FILE_KEYS, "gap", "dt", "dtype")
+READ_KEYS = {field.name for field in fields(readers.ReadOptions)}
+IMPORT_KEYS = (*READ_KEYS, "gap", "dt", "dtype")
 
 
 def location(settings: Settings[Any]) -> Path:
@@ -35,10 +35,10 @@ def has_equation(settings: Settings[Any]) -> bool:
     return target(settings, settings.pde, "pde") is not NoEquation
 
 
-def interpret(settings: Settings[Any], contents: readers.Contents) -> readers.DataFile:
-    reading = call("data", readers.Reading, settings.data.plain(include=set(FILE_KEYS)))
+def interpret(settings: Settings[Any], contents: readers.ArrayCatalogue) -> readers.DataFile:
+    options = call("data", readers.ReadOptions, settings.data.plain(include=READ_KEYS))
     channels = getattr(target(settings, settings.pde, "pde"), "channels", None)
-    return readers.DataFile(contents, reading, channels if has_equation(settings) else None)
+    return readers.DataFile(contents, options, channels if has_equation(settings) else None)
 
 
 @contextmanager

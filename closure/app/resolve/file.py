@@ -158,5 +158,6 @@ def _fit(settings: Resolved, file: DataFile, is_accepted: bool = False) -> tuple
         raise SetupError(
             f"The data does not satisfy the equation: {text}.{hint} Check the coefficients and their signs, data.dt, "
             "pde.domain_extent and data.axes. If the network is to learn missing terms, set data.max_residual=null."
+            + f" {readers.advice_on_units(file)}".rstrip()
         )
     return "Equation", text + ("." + hint if hint else "")
