@@ -1,5 +1,6 @@
 """Evenly spaced snapshots: a dataset and a batch alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -18,6 +19,17 @@ class Trajectories:
     derivatives: Snapshots | None = None
     compression: Tensor | None = None  # the vector that made s from the fine field; pieces of the data do not keep it
     conditions: Conditions = field(default_factory=Conditions)
+
+    @staticmethod
+    def joined(parts: Sequence["Trajectories"]) -> "Trajectories":
+        """Of whole datasets with the same times and conditions, one after the other."""
+        first, start_times = parts[0], torch.cat([part.start_times for part in parts])
+        derivatives = [part.derivatives for part in parts if part.derivatives is not None]
+        arrays = {name: torch.cat([part.conditions[name] for part in parts]) for name in first.conditions}
+        snapshots, conditions = torch.cat([part.snapshots for part in parts]), Conditions(arrays, start_times, first.dt)
+        return Trajectories(
+            snapshots, first.dt, start_times, torch.cat(derivatives) if derivatives else None, None, conditions
+        )
 
     def __len__(self) -> int:
         return len(self.snapshots)

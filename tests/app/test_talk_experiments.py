@@ -39,7 +39,7 @@ figures:
 def test_compression_is_fitted_on_training_runs_and_stored_with_every_split(method, cache):
     settings = resolved(["+experiment=kdv_energy", *SMALL, cache, f"pde.subgrid={method}"])
     test = datasets.stored(settings, "test")
-    simulation = datasets.simulation(settings)
+    simulation = datasets.simulation(settings, "train")
     fine = closure.Simulation(simulation.model, simulation.initial_condition, lambda u: u)
     with closure.Accelerator(True).active():
         training_fields = fine.run(datasets.seed(settings, "train"), 3, 48).snapshots
@@ -62,11 +62,11 @@ def test_table_of_a_structured_model(cli, cache, tmp_path):
     assert [picture["absence"] for picture in pictures] == [""] * 5
 
 
-def test_inflow_run_scores_u_alone_and_keeps_its_conditions(cache, tmp_path):
+def test_inflow_run_scores_u_alone_under_its_conditions(cache, tmp_path):
     run_job(composed(["+experiment=burgers_energy", *SMALL, cache, "data.fine.cells=400"]), tmp_path)
     trained = closure.load(tmp_path)
-    test = trained.data("test").snapshots
-    found = trained.forecast(test[:, :1], 4)
-    torch.testing.assert_close(found[:, :, 2:], test[:, 1:5, 2:])
+    data = trained.data("test")
+    test, found = data.snapshots, trained.forecast(data.snapshots[:, :1], 4, conditions=data.conditions)
+    assert test.shape[2] == 2 and set(data.conditions) == {"inflow", "forcing", "forcing_subgrid", "mirror"}
     error = (found - test[:, 1:5])[:, :, 0].square().mean().sqrt()
     assert metrics(tmp_path)["test"]["rmse"]["value"] == pytest.approx(float(error))

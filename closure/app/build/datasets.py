@@ -14,7 +14,7 @@ from closure.app.build import equations, files
 from closure.app.build.targets import call, instantiate, target
 from closure.app.config.schema import SPLITS, Call, Resolved
 from closure.calibration import reference
-from closure.data import Simulation, Trajectories, cached
+from closure.data import Simulation, Trajectories, cached, readers
 from closure.data.cache import cache_path, read_if_intact
 from closure.data.filters import FILTERS, Filter, gaussian
 from closure.data.initial_conditions import InitialCondition
@@ -66,7 +66,7 @@ def samplers(settings: Resolved, split: str) -> dict[str, Sampler]:
         key = f"data.conditions.{name}"
         if not isinstance(spec, Call):
             found[name] = call(
-                key, Uniform, dict(zip(("low", "high"), spec if isinstance(spec, tuple) else [spec] * 2, strict=True))
+                key, Uniform, dict(zip(("low", "high"), spec if isinstance(spec, tuple) else [spec] * 2, strict=False))
             )
         elif isinstance(named := target(settings, spec, key), type):
             found[name] = instantiate(settings, spec, key)
@@ -138,7 +138,7 @@ def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
     if split == "train" and data.shifts > 1:
         key["shifts"] = data.shifts
     if data.path:
-        return f"file-{split}", key | {"shares": data.split}
+        return f"file-{split}", key | {"shares": data.split, "readers": readers.REVISION}
     label = plain_name(str(data.fine.target).rpartition(".")[2].lower())
     return f"{label}-{split}", key | {"fine": data.fine.plain(exclude_defaults=True)}
 

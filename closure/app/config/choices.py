@@ -1,26 +1,18 @@
 """What the user types takes effect, or is refused."""
 
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from closure.app.config.arguments import Argument
-from closure.app.config.schema import AUTO, Config
+from closure.app.config.schema import AUTO, SPLITS, Config, Data
 from closure.errors import SetupError
 from closure.keys import Plain, is_within, leaves
 
-FILE_KEYS = ("variable", "derivative", "axes", "t", "x", "trajectories", "times", "endpoint", "periodic", "imaginary")
-SIMULATION_KEYS = (
-    "seed",
-    "fine",
-    "tolerance",
-    "solver",
-    "spin_up",
-    "train.conditions",
-    "validation.conditions",
-    "test.conditions",
-)
+FILE_KEYS = list(dropwhile(lambda key: key != "path", Data.model_fields))  # the schema lists them last
+SIMULATION_KEYS = ("seed", "fine", "tolerance", "solver", "spin_up", *(f"{split}.conditions" for split in SPLITS))
 # These only bound a length, so that one command can shorten any experiment. They are refused when swept.
 LENGTHS = ("training.unroll", "training.ramp", "model.warmup")
 
@@ -94,7 +86,7 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
     if config.data.path:
         yield "generated data", [f"data.{key}" for key in SIMULATION_KEYS]
     else:
-        yield "a data.path", [f"data.{key}" for key in (*FILE_KEYS, "split", "gap", "max_residual")]
+        yield "a data.path", [f"data.{key}" for key in FILE_KEYS]
 
 
 def require_effect(arguments: Sequence[Argument], configs: Sequence[Config]) -> None:

@@ -24,6 +24,7 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Precision = Literal["float32", "float64"]
+Axis = Literal["trajectory", "time", "x", "y", "z"]
 Names = str | tuple[str, ...]
 
 
@@ -39,7 +40,7 @@ class Call(Section, extra="allow"):
         return not (self.target or "closure.").startswith("closure.")
 
 
-Drawn = dict[str, Number | tuple[Number, Number] | Call]
+Drawn = dict[str, Number | tuple[Number, Number] | Call | tuple[Axis, ...]]
 
 
 class Pde(Call, Generic[Auto]):
@@ -118,9 +119,10 @@ class Data(Section, Generic[Auto]):
     x: Names | bool | None = key(None, "The same for the points.")
     trajectories: tuple[Any, ...] | None = key(None, "Reads only those from FIRST to before STOP: [FIRST,STOP].")
     times: tuple[Any, ...] | None = key(None, "The same for the snapshots.")
-    endpoint: bool | None = key(None, "Whether the last point repeats the first.")
+    endpoint: bool | Whole | None = key(None, "Whether the last point repeats the first, or how many are ghosts.")
     periodic: Literal[True] | None = key(None, "Joins ends that do not meet.")
     imaginary: Literal["drop", "channel"] | None = key(None, "What becomes of an imaginary part.")
+    time_unit: str | None = key(None, "The unit of time of the equation, such as seconds or days.")
     split: tuple[Number, ...] = key((0.6, 0.2, 0.2), "The file's shares for training, validation and test.")
     gap: Whole | None = key(None, "Snapshots that are left out between parts in time.")
     max_residual: Positive | None = key(0.25, "A file that fits the equation worse than this is refused.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from closure.app.build import checks, datasets, equations, files
@@ -11,7 +12,7 @@ from closure.app.resolve.model import with_precision
 from closure.app.resolve.pending import provisional
 from closure.app.resolve.simulation import located
 from closure.calibration import probes
-from closure.data import Trajectories, readers
+from closure.data import readers
 from closure.data.readers import DataFile
 from closure.data.readers.data_file import IGNORE_POINTS, IGNORE_TIMES, require_fits
 from closure.errors import SetupError
@@ -32,7 +33,8 @@ def from_file(config: Config, notes: list[str]) -> Config:
         if earlier not in (None, digest):  # a stored run, whose sizes are those of another file
             config = config.replacing({f"data.{x}": {"trajectories": AUTO, "snapshots": AUTO} for x in SPLITS})
         config = _with_grid(config, file)
-        probes.require_rate_shape(equations.physics(settings := provisional(config)), "pde")
+        with equations.trying(settings := provisional(config)):
+            probes.require_rate_shape(equations.physics(settings), "pde")
         notes += _lines(*readers.describe_layout(file), _fit(settings, file, is_accepted=earlier == digest))
         notes += _lines(*_usage(config, file))
         changes: Plain = {"data.path": str(files.location(config)), "data.digest": digest}
@@ -47,7 +49,7 @@ def from_file(config: Config, notes: list[str]) -> Config:
         pairs, last = file.pairs(settings.data.dt), file.time_span(settings.data.dt)[1]
     # The file is stored in the run's precision, which must therefore be chosen before it is read.
     coarse = datasets.coarsening(settings)(pairs.snapshots, equations.grid(settings).shape)
-    config = with_precision(config.replacing(changes), Trajectories(coarse, pairs.dt, pairs.start_times), last, notes)
+    config = with_precision(config.replacing(changes), replace(pairs, snapshots=coarse), last, notes)
     config = config.replacing({"data.dtype": config.dtype} if config.data.dtype == AUTO else {})
     return config.replacing({"data.shifts": _useful_shifts(provisional(config))} if config.data.shifts == AUTO else {})
 
@@ -89,6 +91,7 @@ def _with_grid(config: Config, file: DataFile) -> Config:
         raise SetupError(f"pde.cells is {one_or_all(shape)}, and can be at most the file's {one_or_all(file.shape)}.")
     require_fits(len(file.trajectories) * len(file.times) * file.channels * math.prod(shape))
     changes = {"data.dt": dt, "pde.domain_extent": extent, "pde.cells": one_or_all(shape)}
+    changes["data.condition_axes"] = {condition.name: condition.varies_along for condition in file.conditions}
     changes |= {"pde.channels": file.channels} if pde.arguments.get("channels") == AUTO else {}
     config = config.replacing(changes | {"data.fine": {"cells": one_or_all(file.shape), "domain_extent": extent}})
     if (channels := equations.physics(provisional(config)).channels) != file.channels:
@@ -158,5 +161,6 @@ def _fit(settings: Resolved, file: DataFile, is_accepted: bool = False) -> tuple
         raise SetupError(
             f"The data does not satisfy the equation: {text}.{hint} Check the coefficients and their signs, data.dt, "
             "pde.domain_extent and data.axes. If the network is to learn missing terms, set data.max_residual=null."
+            + f" {readers.advice_on_units(file)}".rstrip()
         )
     return "Equation", text + ("." + hint if hint else "")
