@@ -25,30 +25,35 @@ class _Layout(NamedTuple):
 
     names: tuple[str, ...]
     spacing: float
+    scalars: tuple[str, ...] = ()  # those that vary neither in time nor in space
+
+
+def _layout(axes: Axes, spacing: float) -> _Layout:
+    return _Layout(tuple(axes), spacing, tuple(name for name in axes if not axes[name]))
 
 
 _ANY_NAME = _Layout((), 0.0)
 
 
-def _present(name: str) -> tuple[Tensor, Tensor, float]:
+def _present(name: str) -> tuple[Tensor, Tensor, _Layout]:
     layout, tensors = surroundings.get() or (_Layout((), 1.0), ())
     if layout is _ANY_NAME:
-        return tensors[0], tensors[0][:, None], 1.0
+        return tensors[0], tensors[0][:, None], _Layout((name,), 1.0, (name,))
     if name not in layout.names:
         given = f"there are only {', '.join(layout.names)}" if layout.names else "none is given"
         raise SetupError(
             f"The model needs the condition {name}, and {given}. Name it in data.conditions, or pass it as conditions."
         )
-    return tensors[0], tensors[1 + layout.names.index(name)], layout.spacing
+    return tensors[0], tensors[1 + layout.names.index(name)], layout
 
 
 def value(name: str, t: PerSample) -> Tensor:
     """The condition at the time t, shaped to broadcast against a state. A time series is interpolated by cubics."""
-    start, samples, spacing = _present(name)
+    start, samples, layout = _present(name)
     if samples.shape[1] == 1:
         return samples[:, 0].to(t.dtype)
     places = torch.arange(-1, samples.shape[1] - 1, dtype=t.dtype, device=t.device).view(-1, *[1] * (t.ndim - 1))
-    return (_cubic_weight(((t - start) / spacing)[:, None] - places) * samples).sum(1)
+    return (_cubic_weight(((t - start) / layout.spacing)[:, None] - places) * samples).sum(1)
 
 
 def _cubic_weight(x: Tensor) -> Tensor:
@@ -60,8 +65,8 @@ def _cubic_weight(x: Tensor) -> Tensor:
 
 def scalar(name: str) -> Tensor:
     """A condition that must be one number for each trajectory."""
-    _, samples, _ = _present(name)
-    if samples[0].numel() > 1:
+    _, samples, layout = _present(name)
+    if name not in layout.scalars:
         raise SetupError(
             f"The condition {name} multiplies a stiff linear term, so it must be one number for each trajectory. Put a "
             "coefficient that varies in time or space in the explicit terms of a class of your own."
@@ -71,7 +76,7 @@ def scalar(name: str) -> Tensor:
 
 def start_time(like: State) -> PerSample:
     """Of the present interval, or 0 where there are no conditions."""
-    zero, present = like.new_zeros(len(like), *[1] * (like.ndim - 1)), surroundings.get()
+    zero, present = like.new_zeros(like.shape[0], *[1] * (like.ndim - 1)), surroundings.get()
     return zero + present.tensors[0].to(like.dtype) if present else zero
 
 
@@ -95,7 +100,7 @@ class At(Mapping[str, Tensor]):
 
 
 def as_channels(names: Sequence[str], t: PerSample, like: State) -> list[State]:
-    return [value(name, t).expand(len(like), 1, *like.shape[2:]) for name in names]
+    return [value(name, t).expand(like.shape[0], 1, *like.shape[2:]) for name in names]
 
 
 def with_fields(change: Callable[[Tensor], Tensor]) -> AbstractContextManager[None]:
@@ -117,7 +122,7 @@ def of_interval(
     """Each is (batch, time, *space) less the axes that it lacks, from one sample before `start`."""
     tensors = [given[name] if "time" in along else given[name][:, None] for name, along in axes.items()]
     tensors = [x.view(*x.shape[:2], 1, *(x.shape[2:] or start.shape[2:])) for x in tensors]
-    return surrounded_by(Surroundings(_Layout(tuple(axes), spacing), (start, *tensors))) if axes else nullcontext()
+    return surrounded_by(Surroundings(_layout(axes, spacing), (start, *tensors))) if axes else nullcontext()
 
 
 def placeholders(axes: Axes, shape: Sequence[int]) -> AbstractContextManager[None]:
@@ -125,7 +130,11 @@ def placeholders(axes: Axes, shape: Sequence[int]) -> AbstractContextManager[Non
     zero = torch.zeros(1, 1, *[1] * len(shape), dtype=torch.float64)
     sizes = [shape if "space" in axes[name] else [1] * len(shape) for name in sorted(axes)]
     values = [zero.new_full([1, 1, 1, *size], 1 / (number + 3)) for number, size in enumerate(sizes)]
-    return surrounded_by(Surroundings(_Layout(tuple(sorted(axes)), 1.0), (zero, *values))) if axes else nullcontext()
+    return (
+        surrounded_by(Surroundings(_layout(dict(sorted(axes.items())), 1.0), (zero, *values)))
+        if axes
+        else nullcontext()
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +161,7 @@ class Conditions(Mapping[str, Tensor]):
 
     @property
     def axes(self) -> dict[str, list[str]]:
-        lengths = {name: {"time": x.shape[1], "space": x[0, 0].numel()} for name, x in self.arrays.items()}
+        lengths = {name: {"time": x.shape[1], "space": x.shape[2:].numel()} for name, x in self.arrays.items()}
         return {name: [axis for axis, length in found.items() if length > 1] for name, found in lengths.items()}
 
     @property
@@ -182,7 +191,11 @@ class Conditions(Mapping[str, Tensor]):
             return body, inputs
         starts = inputs[0]
         samples = self._samples(time, starts.shape[1], dt, starts.dtype)
-        return Surrounded(body, self._layout, 1 + len(samples), in_inputs=True), (*inputs, starts, *samples)
+        return Surrounded(body, _layout(self.axes, self.spacing), 1 + len(samples), in_inputs=True), (
+            *inputs,
+            starts,
+            *samples,
+        )
 
     def at(self, time: Tensor, like: State, dt: float = 0.0) -> AbstractContextManager[None]:
         """Makes the conditions present for one interval from `time`, or with no `dt` for that moment."""
@@ -190,11 +203,7 @@ class Conditions(Mapping[str, Tensor]):
             return nullcontext()
         start = time.to(like.dtype).reshape(-1, *[1] * (like.ndim - 1))
         samples = (x[:, 0] for x in self._samples(time, 1, dt, like.dtype))
-        return surrounded_by(Surroundings(self._layout, (start, *samples)))
-
-    @property
-    def _layout(self) -> _Layout:
-        return _Layout(tuple(self.arrays), self.spacing)
+        return surrounded_by(Surroundings(_layout(self.axes, self.spacing), (start, *samples)))
 
     def _samples(self, time: Tensor, steps: int, dt: float, dtype: torch.dtype) -> Tensors:
         """For each name, what each of `steps` intervals needs, as (batch, step, sample in time, 1, *space)."""

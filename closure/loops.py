@@ -79,7 +79,7 @@ def _scan(body: Body, carry: Tensors, inputs: Tensors, checkpoint: bool, average
     """The surroundings become arguments, since an accelerator would take anything else for a constant."""
     if (present := surroundings.get()) is None:
         return _implementation.get()(Averaged(body) if averaged else body, carry, inputs, checkpoint)
-    tensors = tuple(x.to(inputs[0].dtype).expand(len(inputs[0]), *x.shape[1:]) for x in present.tensors)
+    tensors = tuple(x.to(inputs[0].dtype).expand(inputs[0].shape[0], *x.shape[1:]) for x in present.tensors)
     with surrounded_by(None):
         result, outputs = _scan(
             Surrounded(body, present.layout, len(tensors)), (*carry, *tensors), inputs, checkpoint, averaged

@@ -28,6 +28,7 @@ def require_rate_shape(equation: Equation, name: str) -> None:
             f"{name}: {type(equation).__name__}.explicit must return a tensor shaped like u, (batch, channel, *space) "
             f"= {tuple(state.shape)}, not {tuple(getattr(rate, 'shape', ()))}. Its number of fields is `channels`."
         )
+    equation.linear(state)  # which refuses a condition that cannot multiply it
 
 
 def state_at_rest(model: Model, grid: Grid, batch: int) -> Tensor:

@@ -10,6 +10,7 @@ from library_cases import assert_close, dense_matrix, noise, tensor
 from closure.errors import SetupError, require_count, require_positive, require_range
 from closure.grid import Grid
 from closure.linear import Linear, Stencil
+from closure.solvers.exponential import phi_functions
 from closure.tensors import Constant, weighted_sum
 
 stencils = st.integers(0, 3).flatmap(lambda n: st.lists(st.integers(-9, 9), min_size=2 * n + 1, max_size=2 * n + 1))
@@ -69,11 +70,10 @@ def test_stencil_without_a_centre_is_refused():
         Stencil(Grid(8, 1.0), [-1, 1])
 
 
-@pytest.mark.parametrize("z", [0, 1e-12, -1e-6, 1e-3j, -0.49, -0.51, 0.3 + 0.4j, -1, 2j])
+@pytest.mark.parametrize("z", [0, 1e-12, -1e-6, 1e-3j, -0.49, -0.51, 0.3 + 0.4j, -0.999, -1, 2j])
 def test_function_of_the_operator_does_not_cancel_near_zero(z):
-    linear = Linear(Grid(1, 1.0), torch.tensor([2 * z], dtype=torch.complex128))
-    found = linear.function(lambda w: (w.exp() - 1 - w - w**2 / 2) / w**3, 0.5).exact
-    assert abs(complex(found) - sum(z**n / math.factorial(n + 3) for n in range(30))) < 1e-14
+    for order, found in enumerate(phi_functions(torch.tensor([z], dtype=torch.complex128))):
+        assert abs(complex(found) - sum(z**n / math.factorial(n + order) for n in range(30))) < 1e-14
 
 
 def test_idle_channels_are_left_alone():

@@ -28,9 +28,7 @@ class ReadOptions:
         if not (self.endpoint is None or (isinstance(self.endpoint, int) and self.endpoint >= 0)):
             raise SetupError(f"endpoint must be true, false or a number of repeated points, not {self.endpoint!r}.")
         if isinstance(self.conditions, Mapping) and not all(map(_lists_roles, self.conditions.values())):
-            raise SetupError(
-                "conditions are read from the file, and not drawn. List them: 'data.conditions=[NAME,NAME]'."
-            )
+            raise SetupError("conditions of a file are read, and not drawn. List them: 'data.conditions=[A,B]'.")
         require_choice("periodic", self.periodic, None, True)
         require_choice("imaginary", self.imaginary, None, "drop", "channel")
         require_choice("time_unit", self.time_unit, None, *SECONDS)
