@@ -71,6 +71,7 @@ def test_a_condition_that_does_not_fit_is_refused_before_any_data_is_stored(chan
 def test_a_network_learns_a_term_that_only_a_condition_tells():
     write()
     settings = {"pde.forcing": None, "data.max_residual": None, "training.updates": 200, "accelerate": "auto"}
+    settings |= {"network.hidden": [], "network.difference": False, "training.learning_rate": 0.05}
     informed, blind = (train_on_file(settings | {"model.conditions": names}) for names in (["f"], []))
     assert ratio(informed) < 0.05 < 0.3 < ratio(blind) and informed.metrics["route"]["training"] == "kernels"
 
