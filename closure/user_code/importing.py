@@ -34,7 +34,7 @@ class Importer:
 
     def __init__(self, folders: Sequence[Path], sources: dict[str, Source]) -> None:
         self.folders, self.sources = [str(folder) for folder in folders], sources
-        self._package = f"_user{next(_NUMBERS)}"
+        self.package = f"_user{next(_NUMBERS)}"
         self._foreign = {"__main__", "closure", *sys.stdlib_module_names}
         importlib.invalidate_caches()
 
@@ -59,16 +59,17 @@ class Importer:
         return spec or (importlib.util.find_spec(name) if name.isidentifier() and name not in sys.modules else None)
 
     def module(self, name: str) -> ModuleType:
-        if self._package not in sys.modules:
-            sys.modules[self._package] = importlib.util.module_from_spec(
-                ModuleSpec(self._package, None, is_package=True)
-            )
+        if self.package not in sys.modules:
+            sys.modules[self.package] = importlib.util.module_from_spec(ModuleSpec(self.package, None, is_package=True))
             sys.meta_path.insert(0, self)
-        return importlib.import_module(f"{self._package}.{name}")
+        return importlib.import_module(f"{self.package}.{name}")
+
+    def imported(self) -> dict[str, ModuleType]:
+        return {name: sys.modules[full] for name in self.sources if (full := f"{self.package}.{name}") in sys.modules}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         package, _, own_name = name.partition(".")
-        if package != self._package or not (source := self.source(own_name)):
+        if package != self.package or not (source := self.source(own_name)):
             return None
         spec = ModuleSpec(name, self, origin=source.path and str(source.path))  # type: ignore[arg-type]
         spec.submodule_search_locations, spec.has_location = source.folders, bool(source.path)
@@ -87,5 +88,5 @@ class Importer:
         first = name.partition(".")[0]
         if level or not self.source(first):
             return __import__(name, globals, locals, fromlist, level)
-        module = __import__(f"{self._package}.{name}", globals, locals, fromlist)
-        return module if fromlist else sys.modules[f"{self._package}.{first}"]
+        module = __import__(f"{self.package}.{name}", globals, locals, fromlist)
+        return module if fromlist else sys.modules[f"{self.package}.{first}"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from closure.user_code.importing import Importer, Source
 
-# Only arrays, since a run folder is shared and a text file may hold a password.
+# Only arrays, since the module may never open it, and a text file may hold a password.
 ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".h5", ".hdf5", ".nc", ".mat", ".csv", ".dat")
 LARGEST_FILE = 50e6  # bytes
 
@@ -30,10 +30,11 @@ def meaning(source: Source) -> str:
     return ast.unparse(nodes[0])
 
 
-def _imports(name: str, source: Source) -> Iterator[str]:
+def _imports(name: str, source: Source, within_functions: bool) -> Iterator[str]:
     package = name if source.folders else name.rpartition(".")[0]
     yield name.rpartition(".")[0]
-    for node in _nodes(source):
+    nodes = _nodes(source)
+    for node in nodes if within_functions else getattr(nodes[0], "body", []):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -42,23 +43,23 @@ def _imports(name: str, source: Source) -> Iterator[str]:
                 yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
 
 
-def reached(importer: Importer, module: str) -> dict[str, Source]:
-    """The module, and every module of the user's that it imports, at any depth and also inside functions."""
+def reached(importer: Importer, module: str, within_functions: bool = True) -> dict[str, Source]:
+    """The module, and every module of the user's that it imports, at any depth."""
     found, waiting = {}, [module]
     while waiting:
         if (name := waiting.pop()) and name not in found and (source := importer.source(name)):
             found[name] = source
-            waiting += _imports(name, source)
+            waiting += _imports(name, source, within_functions)
     return dict(sorted(found.items()))
 
 
-def named_files(source: Source) -> dict[Path, Path]:
-    """The array files that the module names, beside it or one folder down, by their paths from its folder."""
+def named_files(source: Source) -> list[Path]:
+    """The array files that the module names, beside it or one folder down."""
     if not source.path:
-        return {}
+        return []
     texts = (node.value for node in _nodes(source) if isinstance(node, ast.Constant) and isinstance(node.value, str))
     names = [Path(text) for text in texts if text.endswith(ARRAY_SUFFIXES)]
     patterns = [glob.escape(name.as_posix()) for name in names if not name.is_absolute() and ".." not in name.parts]
     folder = source.path.parent
     paths = sorted(path for pattern in patterns for depth in ("", "*/") for path in folder.glob(depth + pattern))
-    return {path.relative_to(folder): path for path in paths if path.is_file() and path.stat().st_size <= LARGEST_FILE}
+    return [path for path in paths if path.is_file() and path.stat().st_size <= LARGEST_FILE]

@@ -64,6 +64,8 @@ def test_a_typed_value_wins_over_every_stage_and_a_typed_stage_over_that():
     assert [stage.batch_size for stage in stages("+experiment=kdv_energy", "training={batch_size:5}")] == [5, 5]
     both = ["training.stages.derivatives.updates=3", "training.updates=7"]
     assert [stage.updates for stage in stages("+experiment=kdv_energy", *both)] == [3, 7]
+    in_epochs = stages("training=two_stage", "+training.stages.derivatives.epochs=2")
+    assert [(stage.updates, stage.epochs) for stage in in_epochs] == [(None, 2), (2000, None)]
     in_updates = stages("+experiment=kdv_energy", "protocol=thesis", "training.updates=7")
     assert [(stage.updates, stage.epochs) for stage in in_updates] == [(7, None)] * 2
 
@@ -86,7 +88,8 @@ def sources(printed):
 
 
 def test_each_value_names_what_set_it(cli, mine):
-    found = sources(cli(*mine, "+experiment=mine", "network=small", "seed=3").out)
+    found = sources(cli(*mine, "+experiment=mine", "network=small", "seed=3", "++training={unroll:2}").out)
+    assert found["training.unroll: 2"] == "++training={unroll:2}"
     assert found["network.hidden: [7]"] == "network/small.yaml"
     assert found["solver.method: rk4"] == "experiment/mine.yaml"
     assert (found["seed: 3"], found["training.clip: null"]) == ("seed=3", "default")
@@ -112,6 +115,9 @@ def test_a_run_records_what_set_its_values(finished):
         ("train training.penalty_weight=0.1", "training.penalty"),
         ("train model.decay=1", "model=anode"),
         ("train network=smagorinsky scaling.output_scale=2", "a network that takes it"),
+        ("train +experiment=burgers_closure evaluation.threshold=0.1", "lyapunov_time"),
+        ("train data.tolerance=0.1", "data.fine.cells=auto"),
+        ("train gradient.truncate=50", "a longer training.unroll"),
         ("train data.variable=u", "data.path"),
         ("train +experiment=own_data data.path=u.h5 data.spin_up=4", "generated data"),
         ("reproduce table=t5_11 model.decay=1", "model=anode"),

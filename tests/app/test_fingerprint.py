@@ -272,9 +272,9 @@ def test_a_notebook_class_is_known_by_what_it_does():
 def test_a_run_keeps_a_notebook_class_and_leaves_the_notebooks_own_alone():
     names = notebook()
     run = on_notebook(names)
-    before = run.forecast(PAST, 3)
+    before, data = run.forecast(PAST, 3), run.data().snapshots
     names["SPEED"] = -1
-    assert torch.equal(forecast(run.folder), before)
+    assert torch.equal(forecast(run.folder), before) and (run.data().snapshots == data).all()
     assert names["Drift"](run.grid).linear.symbol.exact.imag.min() < 0
     code = (
         "import closure, sys; print(closure.load(sys.argv[1], trust_code=True).model.equation.linear.symbol.exact[1])"
@@ -310,3 +310,48 @@ def test_an_evaluation_follows_the_weights_that_it_reads(project, cli, tmp_path)
         torch.save(weights | {"weights": {key: seed * x for key, x in weights["weights"].items()}}, "run/best.pt")
         assert cli("evaluate", "run=run", "trust_code=true", "-m", "hydra.sweep.dir=sweep").code == 0
     assert metrics(tmp_path / "sweep/0")["test"] == metrics(tmp_path / "run")["test"]
+
+
+TABLED = """
+import json
+from pathlib import Path
+
+import numpy as np
+import closure
+
+HERE = Path(__file__).parent
+AT_IMPORT = np.loadtxt(HERE / "tables" / "at_import.txt")
+
+
+class Drift(closure.Equation):
+    def __init__(self, grid, table):
+        super().__init__(grid)
+        self.values = [AT_IMPORT, np.load(table), json.loads((HERE / "tables" / f"by_{'name'}.json").read_text())]
+
+    def explicit(self, t, u):
+        # Each table counts for a moment that no probe meets.
+        return -u + sum(values[1] for values in self.values) * ((t - 0.3).abs() < 1e-6)
+"""
+TABLES = {
+    "project/tables/at_import.txt": np.savetxt,
+    "forcing.npy": np.save,
+    "project/tables/by_name.json": lambda path, values: Path(path).write_text(json.dumps(values)),
+}
+
+
+def test_a_run_follows_and_keeps_the_tables_that_its_code_reads(project, cli, tmp_path):
+    (project / "drift.py").write_text(TABLED)
+    (project / "tables").mkdir()
+    for path, write in TABLES.items():
+        write(path, [0.0, 1.0])
+    command = [*MINE, "+pde.table=forcing.npy", "data.solver.step=0.1", "solver.step=0.1"]
+    assert cli("train", *command, "hydra.run.dir=run").code == 0
+    for count, (path, write) in enumerate(TABLES.items(), 2):
+        write(path, [0.0, 2.0])
+        assert cli("generate", *command).code == 0 and len(list(Path("data").glob("*-test-*.h5"))) == count
+    for folder in ("edited", "gone"):
+        outcome = cli("evaluate", "run=run", "trust_code=true", f"hydra.run.dir={folder}")
+        assert "Generating" not in outcome.out and "has changed" not in outcome.out, outcome
+        assert metrics(tmp_path / folder)["test"] == metrics(tmp_path / "run")["test"]
+        shutil.rmtree(project, ignore_errors=True)
+        Path("forcing.npy").unlink(missing_ok=True)

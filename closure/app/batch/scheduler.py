@@ -66,8 +66,8 @@ def run_all(jobs: Sequence[Job], whole: DictConfig, folder: Path) -> None:
     waiting = sorted(jobs, key=lambda job: -job.seconds)
     for job in jobs:
         with suppress(Exception, SystemExit):  # reading the code now keeps later edits from the jobs that wait
-            for name in job.config.own_classes:
-                job.config.context.code.digest(name)
+            for call in job.config.own_calls:
+                job.config.context.code.digest(str(call.target))
 
     def stop(*_: Any) -> None:
         # The launcher would kill its workers without waiting for them to save.

@@ -126,4 +126,5 @@ def stages(settings: Resolved) -> list[Stage]:
     """One stage for each entry of training.stages, which changes the other training settings."""
     given = settings.gradient.plain() | settings.training.plain() | {"units": units(settings)}
     common = {field.name: given[field.name] for field in fields(Stage)}
-    return [call("training", Stage, common | own) for own in (settings.training.stages or {"only": {}}).values()]
+    named = {f"training.stages.{name}": own for name, own in (settings.training.stages or {}).items()}
+    return [call(name, Stage, common | own) for name, own in (named or {"training": {}}).items()]

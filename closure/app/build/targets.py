@@ -1,6 +1,7 @@
 """Calls the class or function that a section names, with the section's keys."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -59,11 +60,13 @@ def target(settings: Settings[Any], spec: Call, name: str) -> Callable[..., Any]
     try:
         return settings.context.code.find(str(spec.target))
     except (ImportError, ValueError, AttributeError) as error:
+        reason = re.sub(r"\b_user\d+\.", "", str(error))  # the package that keeps the user's modules apart
         raise SetupError(
-            f"{name}._target_={spec.target} cannot be imported: {error}. It is MODULE.CLASS, and the module "
+            f"{name}._target_={spec.target} cannot be imported: {reason}. It is MODULE.CLASS, and the module "
             "must be installed, or lie in the working folder or in code_dir=DIR."
         ) from None
 
 
 def instantiate(settings: Settings[Any], spec: Call, name: str, **context: Any) -> Any:
-    return call(name, target(settings, spec, name), spec.plain(exclude=set(type(spec).model_fields)), **context)
+    arguments = settings.context.code.redirected(spec.plain(exclude=set(type(spec).model_fields)))
+    return call(name, target(settings, spec, name), arguments, **context)

@@ -1,6 +1,7 @@
 """The commands as functions, for notebooks. Settings have the keys of the command line, and Python values."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from closure.app.config.choices import require_effect
 from closure.app.config.composition import Composer
 from closure.app.config.messages import explaining
 from closure.app.config.request import requested
-from closure.app.config.schema import Config
+from closure.app.config.schema import Config, Resolved
 from closure.app.resolve.file import inspection, moved_to
 from closure.app.run.folder import RunFolder
 from closure.app.run.job import run_job
@@ -32,7 +33,9 @@ def train(
     path = Path(config.resume or folder or new_folder(config)).expanduser()
     with printing_log():
         print_summary(run_job(config, path, reuse=bool(config.resume)), path)
-    return TrainedModel(moved_to(stored.read(path), config), RunFolder(path))
+    # With the run's own copy of the code, which later edits in a notebook leave alone.
+    context = replace(config.context, code=config.context.code.as_kept_in(path / stored.CODE))
+    return TrainedModel(Resolved.of(moved_to(stored.read(path), config).plain(), context), RunFolder(path))
 
 
 def inspect(path: str | Path, settings: Mapping[str, Any] | None = None, config_dir: str | Path | None = None) -> None:

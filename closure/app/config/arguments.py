@@ -70,3 +70,9 @@ def config_folder(texts: list[str]) -> tuple[Path | None, list[str]]:
                 raise SetupError(f"--config-dir names {folder}, which is not a folder.")
             return folder, texts[:index] + texts[index + (1 if equals else 2) :]
     return None, texts
+
+
+def code_folder(given: object) -> Path:
+    if not (folder := Path(str(given)).expanduser().resolve()).is_dir():
+        raise SetupError(f"code_dir names {folder}, which is not a folder. Give the folder of your modules.")
+    return folder

@@ -14,7 +14,7 @@ from closure.keys import Plain, is_within, leaves
 FILE_KEYS = list(dropwhile(lambda key: key != "path", Data.model_fields))  # the schema lists them last
 SIMULATION_KEYS = ("seed", "fine", "tolerance", "solver", "spin_up")
 # These only bound a length, so that one command can shorten any experiment. They are refused when swept.
-LENGTHS = ("training.unroll", "training.ramp", "model.warmup")
+LENGTHS = ("training.unroll", "training.ramp", "model.warmup", "evaluation.long_run_steps")
 
 
 class Layer(NamedTuple):
@@ -36,7 +36,8 @@ def let_typed_win(
     whole: DictConfig, layers: Sequence[Layer], arguments: Sequence[Argument], groups: set[str]
 ) -> dict[str, str]:
     """Hydra lets an experiment overwrite a typed option, and a stage a typed value. Returns what set each key."""
-    typed = {key: x.text for x in arguments if x.key not in groups for key in leaves(x.value, x.key)}
+    values = [x for x in arguments if x.key not in groups or isinstance(x.value, dict)]
+    typed = {key: x.text for x in values for key in leaves(x.value, x.key)}
     last = {key: (value, layer) for layer in layers for key, value in layer.values.items()}
     chosen = [layer for layer in layers if layer.group in groups]
     wanted = {key: (value, x) for x in chosen for key, value in x.values.items() if is_within(key, [x.group])}
@@ -48,8 +49,11 @@ def let_typed_win(
             if last[key][1] is not layer and value not in ("???", {}) and not (is_measured or is_within(key, typed)):
                 OmegaConf.update(whole, key, value, merge=False)
                 sources[key] = layer.name
-        for key, other in (("training.updates", "training.epochs"), ("training.epochs", "training.updates")):
-            if key in typed and other not in typed and OmegaConf.select(whole, key):
+        for key in list(typed):
+            section, _, length = key.rpartition(".")
+            other = f"{section}.{'epochs' if length == 'updates' else 'updates'}"
+            is_length = length in ("updates", "epochs") and is_within(key, ["training"])
+            if is_length and other not in typed and OmegaConf.select(whole, key):
                 OmegaConf.update(whole, other, None)
                 typed[other] = typed[key]
         stages = OmegaConf.select(whole, "training.stages")
@@ -61,7 +65,19 @@ def let_typed_win(
             for key in list(stages[name]) if isinstance(stages[name], DictConfig) else ():
                 if {f"training.{key}", f"gradient.{key}"} & typed.keys() and f"{stage}.{key}" not in typed:
                     del stages[name][key]
-    return sources | typed
+    return sources | typed | {x.key: x.text for x in arguments if x not in values}
+
+
+def require_matching_data(config: Config) -> None:
+    """A shipped equation must not meet another's simulation merely because that was chosen by default."""
+    coarse, fine, sources = config.pde.target, config.data.fine.target, config.context.sources
+    is_default = sources.get("data.fine._target_", "").startswith("data/") and "data" not in sources
+    is_shipped = not (config.pde.is_own or coarse in (None, "closure.CustomEquation", "closure.NoEquation"))
+    if is_default and is_shipped and not str(fine).endswith(str(coarse).removeprefix("closure.")):
+        raise SetupError(
+            f"The equation is {coarse}, but {sources['data.fine._target_']} simulates {fine}. Choose its own "
+            "+experiment, or name the data that you mean with data=NAME."
+        )
 
 
 def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
@@ -80,9 +96,16 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
         yield "solver.adaptive=true", ["solver.rtol", "solver.atol", "solver.max_steps"]
     if not (model.kind == "continuous" and model.memory):
         yield "latent channels, as in model=anode", ["model.decay", *["model.warmup"] * (not model.latent)]
-    if not config.network.is_own:
-        unread = [key for key in config.scaling.plain() if key not in config.network.arguments]
-        yield "a network that takes it", [f"scaling.{key}" for key in unread]
+    unread = {f"scaling.{key}" for key in config.scaling.plain()} - config.context.interpolated
+    yield "a network that takes it", sorted(unread)
+    if config.evaluation.lyapunov_time is None:
+        yield "evaluation.lyapunov_time", ["evaluation.threshold"]
+    if not {"lyapunov", "long_run", "ensemble"} & set(config.evaluation.diagnostics):
+        yield "a diagnostic that runs for long", ["evaluation.long_run_steps"]
+    if config.data.fine.cells != AUTO:
+        yield "data.fine.cells=auto", ["data.tolerance"]
+    if all(isinstance(x["unroll"], int) and x["unroll"] <= (config.gradient.truncate or 0) for x in stages):
+        yield "a longer training.unroll", ["gradient.truncate"]
     if config.data.path:
         yield "generated data", [f"data.{key}" for key in SIMULATION_KEYS]
     else:

@@ -21,7 +21,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from closure.app import CONFIG_DIR
 from closure.app.config import choices
-from closure.app.config.arguments import Argument, parse
+from closure.app.config.arguments import Argument, code_folder, parse
 from closure.app.config.schema import AUTO, Config, Context
 from closure.app.config.section import described
 from closure.errors import SetupError
@@ -101,11 +101,13 @@ class Composer:
         values = _values(whole)
         if values["code_dir"] is None and len(self.folders) > 1 and Path.cwd() != self.folders[0]:
             values["code_dir"] = str(self.folders[0].parent)  # the user's modules lie beside their configs
-        home = Path(str(values["code_dir"] or ".")).expanduser().resolve()
+        home = Path(values["code_dir"] or ".") if stored else code_folder(values["code_dir"] or ".")
         # All runs of a command share one state of the user's files.
         code = self._code.setdefault(home, UserCode([*dict.fromkeys([home, Path.cwd()])], self._objects))
-        config = Config.of(values, Context(code, sources))
-        return Composed(config.replacing({"code_dir": str(home) if config.own_classes else None}), whole)
+        interpolated = frozenset(re.findall(r"\$\{([\w.]+)}", str(OmegaConf.to_container(whole))))
+        config = Config.of(values, Context(code, sources, interpolated))
+        choices.require_matching_data(config)
+        return Composed(config.replacing({"code_dir": str(home) if config.own_calls else None}), whole)
 
     def _layers(self, texts: list[str]) -> Iterator[choices.Layer]:
         for entry in GlobalHydra.instance().config_loader().compute_defaults_list(ROOT, texts, RunMode.RUN).defaults:

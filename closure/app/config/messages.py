@@ -46,6 +46,8 @@ def _explain(error: BaseException) -> str:
     if match := re.match(r"Could not override '([^']+)'", text):
         if match[1] == "experiment":
             return "Choose an experiment with a plus sign: +experiment=NAME."
+        if match[1].startswith(("training.stages.", "layers")):
+            return f"{match[1]} is not set in this config. Add it with a plus sign: +{match[1]}=VALUE."
         hint = suggestion(match[1], described(Config)) or " --help lists the settings."
         return f"There is no setting {match[1]} in this config.{hint}"
     if isinstance(error, OSError) and error.strerror:

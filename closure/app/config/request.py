@@ -31,7 +31,12 @@ def requested(composer: Composer, arguments: list[Argument]) -> Composed:
     run = stored.opened(Path(str(folder)).expanduser(), typed.get("trust_code") is True, typed.get("code_dir"))
     values = run.plain() if typed.get("resume") else _following_the_equation(run, {x for x in typed if x[:4] == "pde."})
     config, whole = composer(arguments, values)
-    return Composed(Config.of(config.plain(), replace(run.context, sources=config.context.sources)), whole)
+    return Composed(
+        Config.of(
+            config.plain(), replace(config.context, code=run.context.code, earlier_cache=run.context.earlier_cache)
+        ),
+        whole,
+    )
 
 
 def _following_the_equation(run: Resolved, changes: set[str]) -> Plain:

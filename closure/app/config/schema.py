@@ -189,6 +189,7 @@ class Context:
 
     code: UserCode = field(default_factory=UserCode)
     sources: dict[str, str] = field(default_factory=dict)  # the file or override that set each key
+    interpolated: frozenset[str] = frozenset()  # the keys that other values refer to
     earlier_cache: Path | None = None  # a stored run's, which is read and never written
 
 
@@ -246,10 +247,8 @@ class Settings(Section, Generic[Auto]):
         return not (self.weights or self.run)
 
     @property
-    def own_classes(self) -> list[str]:
-        return [
-            str(x.target) for x in (self.pde, self.network, self.data.fine, self.data.initial_condition) if x.is_own
-        ]
+    def own_calls(self) -> list[Call]:
+        return [call for call in (self.pde, self.network, self.data.fine, self.data.initial_condition) if call.is_own]
 
 
 class Config(Settings[Literal["auto"]]):

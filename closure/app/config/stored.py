@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 import closure
+from closure.app.config.arguments import code_folder
 from closure.app.config.schema import Context, Resolved
 from closure.errors import SetupError
 from closure.files import require_format, write_text
@@ -30,7 +31,8 @@ def write(folder: Path, settings: Resolved) -> None:
     write_text(
         folder / FILE, yaml.safe_dump({"format": FORMAT} | settings.plain(), sort_keys=False, allow_unicode=True)
     )
-    settings.context.code.keep(folder / CODE, settings.own_classes)
+    arguments = [value for call in settings.own_calls for value in call.arguments.values()]
+    settings.context.code.keep(folder / CODE, [str(call.target) for call in settings.own_calls], arguments)
 
 
 def read(folder: Path) -> Resolved:
@@ -63,10 +65,12 @@ def opened(folder: Path, trust_code: bool, code_dir: str | Path | None = None) -
     if not trust_code:
         _refuse_code(folder / FILE, settings.plain())
     home = code_dir or (settings.code_dir if trust_code else None)
-    folders = [Path(home or ".").expanduser().absolute(), Path.cwd()]
+    folders = [code_folder(code_dir) if code_dir else Path(home or ".").expanduser().absolute(), Path.cwd()]
     code = UserCode.kept(folder / CODE, folders) if trust_code and not code_dir else UserCode(folders)
     mine = {"code_dir": home and str(home), "trust_code": False, "data.cache_dir": "data"}
-    return Resolved.of(changed(settings.plain(), mine), Context(code, {}, Path(settings.data.cache_dir).expanduser()))
+    return Resolved.of(
+        changed(settings.plain(), mine), Context(code, earlier_cache=Path(settings.data.cache_dir).expanduser())
+    )
 
 
 def _refuse_code(path: Path, content: Any) -> None:

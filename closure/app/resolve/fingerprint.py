@@ -13,6 +13,7 @@ from closure.app.config.schema import Call, Resolved, Settings
 from closure.calibration import probes, reference
 from closure.files import digest, file_digest
 from closure.keys import is_within, leaves, lookup
+from closure.user_code.numbers import held_numbers
 
 DIGESTS = ("code_digest", "behaviour_digest", "weights_digest", "data.digest")
 # They say how other settings came about, or where something lies that a digest stands for.
@@ -49,8 +50,9 @@ def stamped(settings: Resolved) -> Resolved:
 
 
 def _code_digest(settings: Resolved, *calls: Call) -> str | None:
-    own = [str(call.target) for call in calls if call.is_own]
-    return digest([settings.context.code.digest(name) for name in own]) if own else None
+    code, own = settings.context.code, [call for call in calls if call.is_own]
+    named = [file_digest(path) for call in own for x in call.arguments.values() if (path := code.file(x))]
+    return digest([*(code.digest(str(call.target)) for call in own), *named]) if own else None
 
 
 def _duration(settings: Resolved) -> float:
@@ -59,9 +61,10 @@ def _duration(settings: Resolved) -> float:
 
 def behaviour_digest(settings: Resolved) -> str:
     """Values show what the user's text cannot: an edit to this package, or to a file that their code reads."""
-    coarse = equations.physics(settings)
-    network = probes.network_signature(models.network(settings), models.network_channels(settings)[0], coarse.grid)
-    return digest([probes.equation_signature(coarse, _duration(settings)), network])
+    coarse, term = equations.physics(settings), models.network(settings)
+    held = held_numbers([coarse, term])
+    network = probes.network_signature(term, models.network_channels(settings)[0], coarse.grid)
+    return digest([probes.equation_signature(coarse, _duration(settings)), network, held])
 
 
 def data_digest(settings: Resolved) -> str:
@@ -72,6 +75,7 @@ def data_digest(settings: Resolved) -> str:
     # The data's own settings name each file, and its length must not rename the other splits.
     duration, observe = settings.data.dt * (settings.data.spin_up + 256), datasets.observation(settings)
     values = [probes.signature(lambda: states), probes.signature(lambda: observe(states))]
+    values += held_numbers([equations.physics(settings, fine=True), start])
     code = _code_digest(settings, settings.data.fine, settings.data.initial_condition)
     return digest([values, probes.equation_signature(fine, duration, states), code])
 

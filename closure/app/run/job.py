@@ -75,7 +75,7 @@ def _run(experiment: Experiment, folder: RunFolder) -> dict[str, Any]:
             return experiment.run(folder)
         except KeyboardInterrupt:
             write_stamped(folder.path / "metrics.json", experiment.metrics("interrupted"))
-            trust = " trust_code=true" * bool(experiment.settings.own_classes)
+            trust = " trust_code=true" * bool(experiment.settings.own_calls)
             logger.warning("Interrupted. To go on: closure train %s%s", override("resume", folder.path), trust)
             raise
         except (Exception, SystemExit) as error:
