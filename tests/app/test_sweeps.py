@@ -2,6 +2,7 @@ import csv
 import shutil
 
 import pytest
+import yaml
 from app_support import assert_same_run, metrics
 
 FAILING_NETWORK = """
@@ -76,3 +77,13 @@ def test_submitit_runs_a_job(cli, small, finished, tmp_path):
     local = ["hydra/launcher=submitit_local", "hydra.launcher.cpus_per_task=1", "hydra.sweep.dir=sweep"]
     assert cli("train", *small, "-m", *local).code == 0
     assert_same_run(tmp_path / "sweep/0", finished)
+
+
+def test_a_received_sweep_folder_cannot_run_code(cli, small, tmp_path):
+    sweep = ["train", *small, "-m", "hydra.sweep.dir=sweep"]
+    assert cli(*sweep).code == 0
+    config = tmp_path / "sweep/0/config.yaml"
+    config.write_text(
+        yaml.safe_dump(yaml.safe_load(config.read_bytes()) | {"network": {"_target_": "os.mkdir", "path": "marker"}})
+    )
+    assert cli(*sweep).code == 0 and not (tmp_path / "marker").exists()

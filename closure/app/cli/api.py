@@ -16,7 +16,7 @@ from closure.app.config.composition import Composer
 from closure.app.config.messages import explaining
 from closure.app.config.request import requested
 from closure.app.config.schema import Config, Resolved
-from closure.app.resolve.file import inspection, moved_to
+from closure.app.resolve.file import inspection
 from closure.app.run.folder import RunFolder
 from closure.app.run.job import run_job
 from closure.app.run.trained import TrainedModel
@@ -35,7 +35,8 @@ def train(
         print_summary(run_job(config, path, reuse=bool(config.resume)), path)
     # With the run's own copy of the code, which later edits in a notebook leave alone.
     context = replace(config.context, code=config.context.code.as_kept_in(path / stored.CODE))
-    return TrainedModel(Resolved.of(moved_to(stored.read(path), config).plain(), context), RunFolder(path))
+    values = stored.read(path).replacing({"data.cache_dir": config.data.cache_dir}).plain()
+    return TrainedModel(Resolved.of(values, context), RunFolder(path))
 
 
 def inspect(path: str | Path, settings: Mapping[str, Any] | None = None, config_dir: str | Path | None = None) -> None:

@@ -15,12 +15,11 @@ from hydra.types import RunMode
 
 import closure
 from closure.app.cli.help import command_help
-from closure.app.config import stored
 from closure.app.config.arguments import Argument, config_folder, parse, quoted
 from closure.app.config.choices import require_effect
 from closure.app.config.composition import Composer
 from closure.app.config.request import requested
-from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
+from closure.app.config.schema import AUTO, SPLITS, Config
 from closure.errors import SetupError
 from closure.files import plain_name
 from closure.keys import leaves
@@ -61,12 +60,8 @@ def train(texts: list[str], must_evaluate: bool = False) -> bool:
     require_effect(arguments, [config])
 
     from closure.app.run.job import run_job
-    from closure.app.run.trained import warn_if_changed
     from closure.reporting.run_summary import print_summary
 
-    if config.run:
-        run = Path(config.run).expanduser()
-        warn_if_changed(Resolved.of(stored.read(run).plain(), config.context), run)
     given = config.resume or whole.hydra.run.dir
     path = new_folder(config) if given == AUTO else Path(given).expanduser()
     print_summary(run_job(config, path, reuse=bool(config.resume)), path.absolute())

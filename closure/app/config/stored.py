@@ -6,11 +6,11 @@ from typing import Any
 import yaml
 
 import closure
-from closure.app.config.arguments import code_folder
-from closure.app.config.schema import Context, Resolved
+from closure.app.config.arguments import INCIDENTAL_KEYS, code_folder
+from closure.app.config.schema import Context, Resolved, Settings
 from closure.errors import SetupError
 from closure.files import require_format, write_text
-from closure.keys import Plain, changed
+from closure.keys import Plain, changed, leaves, lookup
 from closure.user_code import UserCode
 
 FORMAT = 2
@@ -71,6 +71,25 @@ def opened(folder: Path, trust_code: bool, code_dir: str | Path | None = None) -
     return Resolved.of(
         changed(settings.plain(), mine), Context(code, earlier_cache=Path(settings.data.cache_dir).expanduser())
     )
+
+
+def read_beside(folder: Path, settings: Settings[Any]) -> Resolved | None:
+    """A stored run, with the code, the places and the other incidental values of `settings`.
+
+    None if there is no run, or if it names a class that `settings` does not, which must then not be built.
+    """
+    if not (folder / FILE).is_file():
+        return None
+    theirs, ours = read(folder).plain(), settings.plain()
+    if not _classes(theirs) <= _classes(ours):
+        return None
+    mine = {key: lookup(ours, key) for key in (*INCIDENTAL_KEYS, "run")}
+    mine["data.path"] = theirs["data"]["path"] and (settings.data.path or theirs["data"]["path"])
+    return Resolved.of(changed(theirs, mine), settings.context)
+
+
+def _classes(values: Plain) -> set[str]:
+    return {str(value) for key, value in leaves(values).items() if key.endswith("._target_") and value}
 
 
 def _refuse_code(path: Path, content: Any) -> None:

@@ -49,12 +49,11 @@ def with_data(config: Config, notes: list[str], accelerator: Accelerator | None 
 
 def found_in(folder: Path, config: Config) -> Resolved | None:
     """The settings of the run in `folder`, if that is known to be what `config` gives today. No data is made."""
-    if not (folder / stored.FILE).is_file():
+    if not (earlier := stored.read_beside(folder, config)):
         return None
-    earlier = stored.read(folder)
     if earlier.request_digest == request_digest(config):
         # The same request measures the same values, as long as the code and the file are the same.
-        settings = stamped(file.moved_to(earlier, config))
+        settings = stamped(earlier)
     elif not pending(config):
         settings = resolve(config, [])
     else:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from closure.app.build import checks, datasets, equations, files
-from closure.app.config.arguments import INCIDENTAL_KEYS
 from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
 from closure.app.resolve.model import with_precision
 from closure.app.resolve.pending import provisional
@@ -16,7 +15,7 @@ from closure.data.readers import DataFile
 from closure.data.readers.data_file import IGNORE_POINTS, IGNORE_TIMES, require_fits
 from closure.errors import SetupError
 from closure.grid import one_or_all
-from closure.keys import Plain, changed, lookup
+from closure.keys import Plain
 from closure.solvers.automatic import NoStableStep
 
 DEFAULT_CELLS = 64
@@ -50,12 +49,6 @@ def from_file(config: Config, notes: list[str]) -> Config:
     config = with_precision(config.replacing(changes), Trajectories(coarse, pairs.dt, pairs.start_times), last, notes)
     config = config.replacing({"data.dtype": config.dtype} if config.data.dtype == AUTO else {})
     return config.replacing({"data.shifts": _useful_shifts(provisional(config))} if config.data.shifts == AUTO else {})
-
-
-def moved_to(earlier: Resolved, config: Config) -> Resolved:
-    """A stored run's settings, with the code, the places and the other incidental values of `config`."""
-    mine = {key: lookup(config.plain(), key) for key in (*INCIDENTAL_KEYS, "data.path", "run")}
-    return Resolved.of(changed(earlier.plain(), mine), config.context)
 
 
 def inspection(config: Config) -> Iterator[str]:

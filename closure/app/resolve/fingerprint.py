@@ -1,6 +1,7 @@
 """When two datasets, or two runs, are the same. Caches, resuming, sweeps and tables all ask here."""
 
 import inspect
+import logging
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from closure.files import digest, file_digest
 from closure.keys import is_within, leaves, lookup
 from closure.user_code.numbers import held_numbers
 
+logger = logging.getLogger(__name__)
 DIGESTS = ("code_digest", "behaviour_digest", "weights_digest", "data.digest")
 # They say how other settings came about, or where something lies that a digest stands for.
 DERIVING_KEYS = ("data.locate", "data.tolerance", "data.path", "run")
@@ -80,11 +82,15 @@ def data_digest(settings: Resolved) -> str:
     return digest([values, probes.equation_signature(fine, duration, states), code])
 
 
-def has_changed(run: Resolved) -> bool:
-    """Whether a stored run's equation or network is no longer the one that it was trained with."""
+def warn_if_changed(run: Resolved, folder: Path) -> None:
     if run.behaviour_digest is None:
-        return run.code_digest not in (None, _format_1_code_digest(run))
-    return run.behaviour_digest != behaviour_digest(run)
+        has_changed = run.code_digest not in (None, _format_1_code_digest(run))
+    else:
+        has_changed = run.behaviour_digest != behaviour_digest(run)
+    if has_changed:
+        logger.warning(
+            "The equation or the network has changed since %s was trained, and so may its forecasts.", folder
+        )
 
 
 def same_run(earlier: Resolved, settings: Resolved) -> bool:

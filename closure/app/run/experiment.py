@@ -15,6 +15,7 @@ from closure.app.build import checks, datasets, equations, models
 from closure.app.config import stored
 from closure.app.config.schema import Config, Resolved
 from closure.app.resolve import resolve
+from closure.app.resolve.fingerprint import warn_if_changed
 from closure.app.run import author_weights
 from closure.app.run.folder import RunFolder
 from closure.data import Trajectories
@@ -52,7 +53,10 @@ class Experiment:
         except SetupError as reason:  # a model without f can use a solver that f itself cannot
             self.notes.append(f"There is no baseline: {reason}")
         if settings.run:
-            RunFolder(settings.run).load_weights(self.model, settings.training.keep)
+            evaluated = RunFolder(settings.run)
+            evaluated.load_weights(self.model, settings.training.keep)
+            if trained_with := stored.read_beside(evaluated.path, settings):
+                warn_if_changed(trained_with, evaluated.path)
         elif settings.weights:
             author_weights.load_into(self.model, settings)
         self.model.to(self.device)

@@ -1,6 +1,5 @@
 """Using a trained model from Python."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +14,7 @@ from closure.acceleration import Accelerator
 from closure.app.build import datasets, equations, models
 from closure.app.config import stored
 from closure.app.config.schema import SPLITS, Resolved
-from closure.app.resolve.fingerprint import data_digest, has_changed
+from closure.app.resolve.fingerprint import data_digest, warn_if_changed
 from closure.app.run.folder import RunFolder
 from closure.data import Trajectories
 from closure.data.forecasts import write_forecasts
@@ -26,8 +25,6 @@ from closure.export import export
 from closure.models import Model
 from closure.modules import example_weight, in_precision
 from closure.rollout import rollout
-
-logger = logging.getLogger(__name__)
 
 
 class TrainedModel:
@@ -128,8 +125,3 @@ def load(
     warn_if_changed(settings, folder.path)
     trained.model.to(resources.device(device))
     return trained
-
-
-def warn_if_changed(settings: Resolved, path: Path) -> None:
-    if has_changed(settings):
-        logger.warning("The equation or the network has changed since %s was trained, and so may its forecasts.", path)
