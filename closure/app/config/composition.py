@@ -9,19 +9,18 @@ from typing import Any, NamedTuple, cast
 
 import hydra
 import numpy as np
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
-from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from closure.app import CONFIG_DIR
 from closure.app.config import choices
 from closure.app.config.arguments import Argument, code_folder, parse
+from closure.app.config.saved import SavedConfigs, values_of
 from closure.app.config.schema import AUTO, Config, Context
 from closure.app.config.section import described
 from closure.errors import SetupError
@@ -31,25 +30,6 @@ from closure.user_code import UserCode
 ROOT = "closure_root"
 # A stored run has all its values, and these groups can replace some.
 STORED_DEFAULTS = ["_self_", {"solver": None}, {"gradient": None}]
-
-
-class SavedConfigs(FileConfigSource):
-    """Files as editors save them. Hydra's own source misses a `# @package` line behind a byte-order mark or `---`."""
-
-    @staticmethod
-    def scheme() -> str:
-        return "saved"
-
-    def load_config(self, config_path: str) -> ConfigResult:
-        path = Path(self.path, self._normalize_file_name(config_path))
-        try:
-            result = super().load_config(config_path)
-        except UnicodeDecodeError:
-            raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        result.header = self._get_header_dict(path.read_text("utf-8-sig").removeprefix("---"))
-        if config_path.startswith("experiment/") and not result.header["package"]:
-            raise SetupError(f"{path} must begin with this line, so that it can set any key: # @package _global_")
-        return result
 
 
 class Composed(NamedTuple):
@@ -83,13 +63,13 @@ class Composer:
                 f"There is no {group.key} called {group.value}. Choose from: {', '.join(self.options(group.key))}."
             )
         texts = [argument.text for argument in arguments]
-        root = cast(Plain, OmegaConf.to_container(OmegaConf.load(CONFIG_DIR / "config.yaml")))
-        root["hydra"]["searchpath"] = [f"saved://{folder}".replace("${", r"\${") for folder in self.folders]
+        searched = [f"saved://{folder}".replace("${", r"\${") for folder in self.folders]
+        root = changed(values_of(CONFIG_DIR / "config.yaml"), {"hydra.searchpath": searched})
         own = (
             {"defaults": [*STORED_DEFAULTS, root["defaults"][-1]], "hydra": root["hydra"], **stored} if stored else root
         )
         Plugins.instance().register(SavedConfigs)
-        ConfigStore.instance().store(ROOT, OmegaConf.merge(_defaults(), own))
+        ConfigStore.instance().store(ROOT, changed(_defaults(), own if stored else leaves(own)))
         with hydra.initialize(version_base="1.3", job_name="closure"):
             whole = hydra.compose(ROOT, texts, return_hydra_config=True)
             # Only the choices of groups decide which files are read, so the jobs of a sweep mostly share them.
@@ -113,8 +93,7 @@ class Composer:
         for entry in GlobalHydra.instance().config_loader().compute_defaults_list(ROOT, texts, RunMode.RUN).defaults:
             name = f"{entry.config_path}.yaml"
             if folder := next((folder for folder in self.folders if (folder / name).is_file()), None):
-                values = cast(Plain, OmegaConf.to_container(OmegaConf.load(folder / name)))
-                values.pop("defaults", None)
+                values = {key: value for key, value in values_of(folder / name).items() if key != "defaults"}
                 group = entry.package or name.partition("/")[0]
                 yield choices.Layer(name, leaves(values, entry.package or ""), group, folder == CONFIG_DIR)
 
