@@ -73,7 +73,7 @@ def samplers(settings: Resolved, split: str) -> dict[str, Sampler]:
         elif unknown := spec.arguments.keys() - inspect.signature(named).parameters.keys():
             raise SetupError(f"There is no setting {key}.{min(unknown)}: {spec.target} takes no such argument.")
         else:
-            found[name] = partial(named, **spec.arguments)
+            found[name] = partial(named, **settings.context.code.redirected(spec.arguments))
     return found
 
 

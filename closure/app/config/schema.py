@@ -210,6 +210,7 @@ class Context:
 
     code: UserCode = field(default_factory=UserCode)
     sources: dict[str, str] = field(default_factory=dict)  # the file or override that set each key
+    interpolated: frozenset[str] = frozenset()  # the keys that other values refer to
     earlier_cache: Path | None = None  # a stored run's, which is read and never written
 
 
@@ -267,9 +268,9 @@ class Settings(Section, Generic[Auto]):
         return not (self.weights or self.run)
 
     @property
-    def own_classes(self) -> list[str]:
+    def own_calls(self) -> list[Call]:
         calls = self.pde, self.network, self.data.fine, self.data.initial_condition, *self.data.samplers
-        return [str(call.target) for call in calls if call.is_own]
+        return [call for call in calls if call.is_own]
 
 
 class Config(Settings[Literal["auto"]]):

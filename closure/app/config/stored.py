@@ -6,10 +6,11 @@ from typing import Any
 import yaml
 
 import closure
-from closure.app.config.schema import Context, Resolved
+from closure.app.config.arguments import INCIDENTAL_KEYS, code_folder
+from closure.app.config.schema import Context, Resolved, Settings
 from closure.errors import SetupError
 from closure.files import require_format, write_text
-from closure.keys import Plain, changed
+from closure.keys import Plain, changed, leaves, lookup
 from closure.user_code import UserCode
 
 FORMAT = 2
@@ -30,7 +31,8 @@ def write(folder: Path, settings: Resolved) -> None:
     write_text(
         folder / FILE, yaml.safe_dump({"format": FORMAT} | settings.plain(), sort_keys=False, allow_unicode=True)
     )
-    settings.context.code.keep(folder / CODE, settings.own_classes)
+    arguments = [value for call in settings.own_calls for value in call.arguments.values()]
+    settings.context.code.keep(folder / CODE, [str(call.target) for call in settings.own_calls], arguments)
 
 
 def read(folder: Path) -> Resolved:
@@ -67,10 +69,31 @@ def opened(folder: Path, trust_code: bool, code_dir: str | Path | None = None) -
     if not trust_code:
         _refuse_code(folder / FILE, settings.plain())
     home = code_dir or (settings.code_dir if trust_code else None)
-    folders = [Path(home or ".").expanduser().absolute(), Path.cwd()]
+    folders = [code_folder(code_dir) if code_dir else Path(home or ".").expanduser().absolute(), Path.cwd()]
     code = UserCode.kept(folder / CODE, folders) if trust_code and not code_dir else UserCode(folders)
     mine = {"code_dir": home and str(home), "trust_code": False, "data.cache_dir": "data"}
-    return Resolved.of(changed(settings.plain(), mine), Context(code, {}, Path(settings.data.cache_dir).expanduser()))
+    return Resolved.of(
+        changed(settings.plain(), mine), Context(code, earlier_cache=Path(settings.data.cache_dir).expanduser())
+    )
+
+
+def read_beside(folder: Path, settings: Settings[Any]) -> Resolved | None:
+    """A stored run, with the code, the places and the other incidental values of `settings`.
+
+    None if there is no run, or if it names a class that `settings` does not, which must then not be built.
+    """
+    if not (folder / FILE).is_file():
+        return None
+    theirs, ours = read(folder).plain(), settings.plain()
+    if not _classes(theirs) <= _classes(ours):
+        return None
+    mine = {key: lookup(ours, key) for key in (*INCIDENTAL_KEYS, "run")}
+    mine["data.path"] = theirs["data"]["path"] and (settings.data.path or theirs["data"]["path"])
+    return Resolved.of(changed(theirs, mine), settings.context)
+
+
+def _classes(values: Plain) -> set[str]:
+    return {str(value) for key, value in leaves(values).items() if key.endswith("._target_") and value}
 
 
 def _refuse_code(path: Path, content: Any) -> None:

@@ -1,6 +1,7 @@
 """When two datasets, or two runs, are the same. Caches, resuming, sweeps and tables all ask here."""
 
 import inspect
+import logging
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,9 @@ from closure.app.config.schema import Call, Resolved, Settings
 from closure.calibration import probes
 from closure.files import digest, file_digest
 from closure.keys import is_within, leaves, lookup
+from closure.user_code.numbers import held_numbers
 
+logger = logging.getLogger(__name__)
 DIGESTS = ("code_digest", "behaviour_digest", "weights_digest", "data.digest")
 # They say how other settings came about, or where something lies that a digest stands for.
 DERIVING_KEYS = ("data.locate", "data.tolerance", "data.path", "run")
@@ -49,8 +52,9 @@ def stamped(settings: Resolved) -> Resolved:
 
 
 def _code_digest(settings: Resolved, *calls: Call) -> str | None:
-    own = [str(call.target) for call in calls if call.is_own]
-    return digest([settings.context.code.digest(name) for name in own]) if own else None
+    code, own = settings.context.code, [call for call in calls if call.is_own]
+    named = [file_digest(path) for call in own for x in call.arguments.values() if (path := code.file(x))]
+    return digest([*(code.digest(str(call.target)) for call in own), *named]) if own else None
 
 
 def _duration(settings: Resolved) -> float:
@@ -59,10 +63,11 @@ def _duration(settings: Resolved) -> float:
 
 def behaviour_digest(settings: Resolved) -> str:
     """Values show what the user's text cannot: an edit to this package, or to a file that their code reads."""
-    coarse = equations.physics(settings)
+    coarse, term = equations.physics(settings), models.network(settings)
+    held = held_numbers([coarse, term])
     with equations.trying(settings):
-        network = probes.network_signature(models.network(settings), models.network_channels(settings)[0], coarse.grid)
-        return digest([probes.equation_signature(coarse, _duration(settings)), network])
+        network = probes.network_signature(term, models.network_channels(settings)[0], coarse.grid)
+        return digest([probes.equation_signature(coarse, _duration(settings)), network, held])
 
 
 def data_digest(settings: Resolved) -> str:
@@ -75,16 +80,21 @@ def data_digest(settings: Resolved) -> str:
     duration, observe = settings.data.dt * (settings.data.spin_up + 256), datasets.observation(settings)
     values = [probes.signature(lambda: states), probes.signature(lambda: observe(states))]
     values += [probes.signature(array.clone) for array in given.values()]
+    values += held_numbers([equations.physics(settings, fine=True), starts.initial_condition])
     code = _code_digest(settings, data.fine, data.initial_condition, *data.samplers)
     with equations.trying(settings, fine=True):
         return digest([values, probes.equation_signature(fine, duration, states), code])
 
 
-def has_changed(run: Resolved) -> bool:
-    """Whether a stored run's equation or network is no longer the one that it was trained with."""
+def warn_if_changed(run: Resolved, folder: Path) -> None:
     if run.behaviour_digest is None:
-        return run.code_digest not in (None, _format_1_code_digest(run))
-    return run.behaviour_digest != behaviour_digest(run)
+        has_changed = run.code_digest not in (None, _format_1_code_digest(run))
+    else:
+        has_changed = run.behaviour_digest != behaviour_digest(run)
+    if has_changed:
+        logger.warning(
+            "The equation or the network has changed since %s was trained, and so may its forecasts.", folder
+        )
 
 
 def same_run(earlier: Resolved, settings: Resolved) -> bool:
