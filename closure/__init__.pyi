@@ -9,6 +9,7 @@ from .equations.custom import CustomEquation, NoEquation
 from .equations.inflow import InflowOutflow
 from .equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
 from .equations.subgrid import WithSubgrid
+from .equations.walled import Walled
 from .errors import SetupError
 from .evaluation import Evaluation
 from .gradients import BacksolveAdjoint, ForwardSensitivity, interpolating_adjoint, quadrature_adjoint
@@ -19,6 +20,7 @@ from .networks import ConvGRU, ConvNet, EnergyConservingClosure, Polynomial, Qua
 from .solvers import ETDRK, AdaptiveSolver, FixedSolver, KenCarp47, Rodas4P, RungeKutta, TorchdiffeqSolver
 from .training import Stage, Trainer
 from .units import Units
+from .walls import WalledGrid
 
 __version__: str
 __all__ = [
@@ -66,6 +68,8 @@ __all__ = [
     "Trajectories",
     "TwoScaleLorenz96",
     "Units",
+    "Walled",
+    "WalledGrid",
     "WhiteNoise",
     "WithSubgrid",
     "block_average",

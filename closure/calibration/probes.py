@@ -48,6 +48,25 @@ def require_output_shape(model: Model, grid: Grid, channels: int) -> None:
 
 
 @torch.no_grad()
+def require_ends_apart(network: nn.Module, inputs: int, grid: Grid) -> None:
+    """Refuses a network that feels one wall at the other, and not halfway. This replaces its weights."""
+    _fill_weights(network)
+    (cells,), u = grid.shape, 0.5 + _uniform(1, inputs, *grid.shape)
+    for end, other in ((0, -1), (-1, 0)):
+        nudged = u.clone()
+        nudged[..., end] += 1
+        with seeded(0):
+            before = network(u)
+        with seeded(0):
+            is_felt = (network(nudged) - before).abs().amax((0, 1)) > 0
+        if is_felt[other] and not is_felt[cells // 2]:
+            raise SetupError(
+                f"{type(network).__name__} joins the two ends of the domain, which are walls. In place of roll or "
+                "circular padding, pad with grid.pad."
+            )
+
+
+@torch.no_grad()
 def require_repeatable(first: Model, second: Model, grid: Grid) -> None:
     """Loading a run builds its model again, which must then be the model that was scored."""
     with seeded(0):
@@ -120,6 +139,10 @@ def equation_signature(equation: Equation, duration: float, near: Tensor | None 
 @torch.no_grad()
 def network_signature(network: nn.Module, inputs: int, grid: Grid) -> list[float]:
     """This replaces the network's weights."""
+    _fill_weights(network)
+    return signature(lambda: network(0.5 + _uniform(2, inputs, *grid.shape)))
+
+
+def _fill_weights(network: nn.Module) -> None:
     for number, parameter in enumerate(trainable(in_precision(network, torch.float64).eval())):
         as_real(parameter).copy_(0.4 * _uniform(*as_real(parameter).shape, seed=number) - 0.2)
-    return signature(lambda: network(0.5 + _uniform(2, inputs, *grid.shape)))

@@ -20,11 +20,13 @@ from closure.solvers import Scheme
 from closure.solvers.automatic import NoStableStep, steps_for_forcing
 from closure.tensors import per_sample
 from closure.units import by_field, root_mean_square
+from closure.walls import WalledGrid
 
 logger = logging.getLogger(__name__)
 # The time error that the data may have, as a share of the change between two snapshots.
 FINE_TOLERANCE = 1e-4
 CHANGE_PER_SNAPSHOT = 0.1
+STEEPEST_AT_WALL = 4.0  # times the steepest slope within, beyond which it is a jump
 PILOT_TRAJECTORIES, STATES_AT_ONCE = 4, 64
 MOST_CELLS = 2**14  # of a grid that is reached by refining
 Trajectory = tuple[tuple[int, int], int]  # the seed of its split, and its number
@@ -39,6 +41,13 @@ def initial_states(start: InitialCondition, equation: Equation, trajectories: Se
 
 @torch.no_grad()
 def snapshot_interval(equation: Equation, u: Tensor) -> float:
+    if isinstance(equation.grid, WalledGrid):
+        jumps = equation.grid.with_ghosts(per_sample(u.new_zeros(len(u)), u), u, 1).diff().abs().amax(0)
+        if (jumps.amax(1) > STEEPEST_AT_WALL * jumps[:, 1:-1].amax(1) + 1e-12 * by_field(u).abs().amax(1)).any():
+            raise SetupError(
+                "The initial states do not meet the wall values, so they give no time scale. Set data.dt, the time "
+                "between snapshots, or check pde.wall_values."
+            )
     rates, spreads = root_mean_square(equation(per_sample(u.new_zeros(len(u)), u), u)), by_field(u).std(1)
     # A field that starts uniform has no size of its own yet.
     speed = (rates / (spreads if spreads.all() else u.std())).square().mean().sqrt()

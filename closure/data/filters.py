@@ -8,6 +8,7 @@ from torch import Tensor
 
 from closure.errors import SetupError, require_positive
 from closure.grid import Grid
+from closure.walls import WalledGrid
 
 Filter = Callable[[Tensor, Sequence[int]], Tensor]
 
@@ -64,7 +65,7 @@ def subsample(u: Tensor, shape: Sequence[int]) -> Tensor:
 
 def filtered_grid(fine: Grid, shape: Sequence[int], coarsen: Filter) -> Grid:
     """The grid whose centres are the points at which `coarsen` gives its values."""
-    if coarsen is block_average:
+    if coarsen is block_average or isinstance(fine, WalledGrid):
         return Grid(shape, fine.domain_extent, fine.origin)
     # The others keep the first fine point.
     sizes = zip(fine.origin, fine.spacing, fine.domain_extent, shape, strict=True)

@@ -10,6 +10,8 @@ from closure.equations import Equation
 from closure.equations.inflow import AMPLITUDES, HARMONICS, MIRROR, InflowOutflow
 from closure.errors import SetupError, require_count, require_positive, require_range
 from closure.modules import seeded
+from closure.walls import WalledGrid
+from closure.walls.waves import random_waves
 
 InitialCondition = Callable[[Equation, np.random.Generator], NDArray[np.float64]]
 
@@ -26,7 +28,10 @@ def draw_states(start: InitialCondition, equation: Equation, seed: Sequence[int]
 
 @dataclass(frozen=True)
 class RandomWaves:
-    """Thesis (4.10): the modes +-1 to +-`modes` with complex normal amplitudes, scaled to max |u| = `peak`."""
+    """Thesis (4.10): the modes +-1 to +-`modes` with complex normal amplitudes, scaled to max |u| = `peak`.
+
+    Between walls they are the sines and cosines up to that wavenumber, on top of what the wall values ask for.
+    """
 
     modes: int = 10
     peak: float = 2.0
@@ -36,6 +41,8 @@ class RandomWaves:
         require_positive("peak", self.peak)
 
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
+        if isinstance(equation.grid, WalledGrid):
+            return random_waves(equation.grid, equation.channels, self.modes, self.peak, generator)
         (cells,) = equation.grid.shape
         wavenumbers = np.concatenate([np.arange(1, self.modes + 1), -np.arange(1, self.modes + 1)])
         real, imaginary = generator.standard_normal((2, equation.channels, len(wavenumbers)))
@@ -84,6 +91,8 @@ class RandomSeries:
         require_positive("size", self.size)
 
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
+        if isinstance(equation.grid, WalledGrid):
+            raise SetupError("RandomSeries is periodic, and does not meet the walls. Use closure.RandomWaves.")
         draws = (_random_amplitudes(self.mean, self.size, generator) for _ in range(equation.channels))
         return np.stack([_series(amplitudes, _fractions(equation)) for amplitudes in draws])
 

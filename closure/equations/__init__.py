@@ -9,6 +9,7 @@ from closure.equations.kuramoto_sivashinsky import KuramotoSivashinsky
 from closure.equations.lorenz96 import Lorenz96, TwoScaleLorenz96
 from closure.equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
 from closure.equations.subgrid import WithSubgrid
+from closure.equations.walled import Walled
 
 __all__ = [
     "Burgers",
@@ -22,5 +23,6 @@ __all__ = [
     "NoEquation",
     "SkewSymmetricBurgers",
     "TwoScaleLorenz96",
+    "Walled",
     "WithSubgrid",
 ]

@@ -3,9 +3,11 @@
 import torch
 from torch import nn
 
+from closure.errors import SetupError
 from closure.grid import Grid
 from closure.linear import Linear
 from closure.tensors import PerSample, State
+from closure.walls import WalledGrid, WallLinear
 
 
 class Equation(nn.Module):
@@ -13,9 +15,12 @@ class Equation(nn.Module):
 
     channels: int = 1
     hidden: int = 0  # how many of the last channels the data does not have
+    wraps_another: bool = False  # then that one deals with any walls
 
     def __init__(self, grid: Grid, linear: Linear | None = None) -> None:
         super().__init__()
+        if isinstance(grid, WalledGrid) and not (self.wraps_another or isinstance(linear, WallLinear)):
+            raise SetupError(f"To put an equation between walls, write closure.Walled({type(self).__name__}, grid).")
         self.grid = grid
         self.linear = linear or Linear.zero(grid)
 

@@ -19,6 +19,8 @@ class ClosedEquation(Equation, WithNetwork):
     and gives values of size 1.
     """
 
+    wraps_another = True
+
     def __init__(
         self,
         base: Equation,

@@ -11,6 +11,7 @@ from closure.errors import SetupError, require_choice, require_count, require_ra
 from closure.grid import Grid
 from closure.linear import Linear, Stencil
 from closure.tensors import PerSample, State
+from closure.walls import ExtendedGrid
 
 MOST_COEFFICIENTS = 13
 
@@ -45,10 +46,16 @@ class CustomEquation(Equation):
                 f"linear has {linear[order]:g} for the derivative of order {order}, which makes ever shorter waves "
                 "grow ever faster. The list starts at order 0, and its terms are on the right of u_t =."
             )
+        has_walls = isinstance(grid, ExtendedGrid)
+        if has_walls and not order and (convection or any(linear[1::2])):
+            raise SetupError(
+                "Transport with no diffusion takes no condition where the flow leaves, so it cannot have two walls. "
+                "Add a second derivative to pde.linear, or use pde.boundary=inflow."
+            )
         operator = _spectral if scheme == "spectral" else _finite_difference
         super().__init__(grid, operator(grid, linear) if linear else None)
         self.convection, self.reaction = convection, reaction
-        self.derivative = operator(grid, [0, 1])
+        self.derivative = (_finite_difference if has_walls else operator)(grid, [0, 1])
 
     def explicit(self, t: PerSample, u: State) -> State:
         terms = [rate * u**power if power else torch.full_like(u, rate) for power, rate in enumerate(self.reaction)]

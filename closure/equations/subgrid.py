@@ -5,6 +5,7 @@ import torch
 from closure.equations.base import Equation
 from closure.errors import SetupError
 from closure.tensors import PerSample, State
+from closure.walls import WalledGrid
 
 
 class WithSubgrid(Equation):
@@ -17,6 +18,8 @@ class WithSubgrid(Equation):
             raise SetupError(
                 "A subgrid variable needs an equation of one field in one dimension. Set pde.subgrid=null."
             )
+        if isinstance(resolved.grid, WalledGrid):
+            raise SetupError("A subgrid variable has no value at a wall. Set pde.subgrid=null.")
         super().__init__(resolved.grid, resolved.linear.with_idle_channels(1, 1))
         self.resolved = resolved
 

@@ -32,6 +32,7 @@ class TestedModel:
     fields: int
     has_subgrid: bool
     has_inflow: bool
+    has_walls: bool = False
 
 
 def _spectrum(x: TestedModel) -> dict[str, float]:
@@ -51,7 +52,7 @@ def _input_sensitivity(x: TestedModel) -> dict[str, Any]:
 
 
 def _long_run(x: TestedModel, deviation: ensemble.Deviation = 0.0) -> dict[str, Any]:
-    return statistics.long_run(x.model, x.test.head(LONG_RUNS), x.long_run_steps, x.evaluation, deviation)
+    return statistics.long_run(x.model, x.test.head(LONG_RUNS), x.long_run_steps, x.evaluation, deviation, x.has_walls)
 
 
 def _ensemble(x: TestedModel) -> dict[str, Any]:
@@ -73,7 +74,9 @@ DIAGNOSTICS: dict[str, Callable[[TestedModel], Any]] = {
     "input_sensitivity": _input_sensitivity,
     "latent_spread": lambda x: sensitivity.latent_spread(x.model, x.test.head(EXTREMES_OVER), x.evaluation.steps),
     "long_run": _long_run,
-    "balance": lambda x: balance.balance(x.model, x.test, x.evaluation, x.fields, int(x.has_subgrid), x.has_inflow),
+    "balance": lambda x: balance.balance(
+        x.model, x.test, x.evaluation, x.fields, int(x.has_subgrid), x.has_inflow or x.has_walls
+    ),
     "ensemble": _ensemble,
     "cost": lambda x: cost.seconds_per_snapshot(x.model, x.test),
     "work": _work,

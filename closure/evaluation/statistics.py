@@ -15,8 +15,13 @@ from closure.tensors import Snapshots
 BINS = 60
 
 
-def energy_spectrum(u: Snapshots) -> Tensor:
-    """The mean energy in each Fourier mode of the last axis. It sums to the mean of u^2 / 2."""
+def energy_spectrum(u: Snapshots, has_walls: bool = False) -> Tensor:
+    """The mean energy in each Fourier mode of the last axis. It sums to the mean of u^2 / 2.
+
+    Between walls, mode m is the cosine of m half waves, since the jump from one end to the other is no wave.
+    """
+    if has_walls:
+        return energy_spectrum(torch.cat([u, u.flip(-1)], -1))[:-1]
     cells = u.shape[-1]
     energy = torch.fft.rfft(u, norm="forward").abs().square().flatten(0, -2).mean(0)
     unpaired = 2 * torch.arange(len(energy), device=u.device) % cells == 0
@@ -30,7 +35,12 @@ def _distribution(u: Snapshots, low: float, high: float) -> Tensor:
 
 @torch.no_grad()
 def long_run(
-    model: Model, data: Trajectories, steps: int, evaluation: Evaluation | None = None, deviation: Deviation = 0.0
+    model: Model,
+    data: Trajectories,
+    steps: int,
+    evaluation: Evaluation | None = None,
+    deviation: Deviation = 0.0,
+    has_walls: bool = False,
 ) -> dict[str, Any]:
     """Spectrum, distribution and drift of a free run from the start of each trajectory, beside the data's.
 
@@ -48,7 +58,7 @@ def long_run(
     low, high = float(reference.min()), float(reference.max())
     low, high = low - 0.1 * (high - low), high + 0.1 * (high - low)
     expected, found = _distribution(reference, low, high), _distribution(run.nan_to_num(), low, high) * spoilt
-    expected_energy, found_energy = energy_spectrum(reference), energy_spectrum(run) * spoilt
+    expected_energy, found_energy = energy_spectrum(reference, has_walls), energy_spectrum(run, has_walls) * spoilt
     means = torch.cat([past[:, -1:], run], 1).double().flatten(3).mean(3)
     return {
         "diverged": diverged,

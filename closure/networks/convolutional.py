@@ -1,4 +1,4 @@
-"""The thesis's periodic convolutional network."""
+"""The thesis's convolutional network."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,7 +11,9 @@ from torch.nn import functional
 from closure.equations import Equation
 from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
 from closure.grid import Grid
+from closure.networks.walls import WallFeatures
 from closure.tensors import State
+from closure.walls import WalledGrid
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
@@ -30,7 +32,8 @@ class ConvNet(nn.Module):
     zero. Weights start Glorot-uniform, the last layer's times `last_layer_gain`, and biases at zero.
 
     With a `rate_scale` it also reads f(u) / rate_scale, for the right-hand side f of `equation` at t = 0 and the first
-    channels u.
+    channels u. Between walls it is told which cells lie beside them, and `difference` learns a flux through a
+    Dirichlet wall.
     """
 
     def __init__(
@@ -72,6 +75,8 @@ class ConvNet(nn.Module):
             if equation is None:
                 raise SetupError("rate_scale needs the equation whose right-hand side the network is to read.")
         self.features = inputs * (2 if square else 1) + (self.equation.channels if self.equation else 0)
+        self.walls = WallFeatures(grid, outputs) if isinstance(grid, WalledGrid) else None
+        self.features += WallFeatures.MARKS if self.walls else 0
         sizes = [self.features, *hidden, outputs * (grid.ndim if difference else 1)]
         layers = [CONVOLUTIONS[grid.ndim](before, after, width) for before, after in pairwise(sizes)]
         for layer in layers:
@@ -87,9 +92,12 @@ class ConvNet(nn.Module):
         if self.equation:
             rate = self.equation(u.new_zeros(u.shape[0], *[1] * (u.ndim - 1)), u[:, : self.equation.channels])
             x = torch.cat([x, rate / self.rate_scale], 1)
+        x = self.walls.marked(x) if self.walls else x
         *hidden_layers, last_layer = self.layers
         for layer in hidden_layers:
             x = self.activation(layer(self._pad(x)))
+        if self.walls and self.difference:  # the right wall's face needs one more value
+            return self._finish(last_layer(self.grid.pad(x, self.width // 2, self.width // 2 + 1)))
         return self._finish(last_layer(self._pad(x)))
 
     def weights_only(self, u: State) -> State:
@@ -106,7 +114,9 @@ class ConvNet(nn.Module):
         return x
 
     def _finish(self, x: State) -> State:
-        if self.difference:
+        if self.walls and self.difference:
+            x = self.walls.difference(x)
+        elif self.difference:
             fluxes = zip(self.grid.axes, x.chunk(self.grid.ndim, 1), strict=True)
             first, *rest = (self.grid.pad(flux, 0, 1, axis).diff(dim=axis) for axis, flux in fluxes)
             x = sum(rest, first)

@@ -10,6 +10,7 @@ from closure.equations import Equation
 from closure.errors import SetupError, require_choice, require_count
 from closure.networks.convolutional import ConvNet
 from closure.tensors import State
+from closure.walls import WalledGrid
 
 
 class EnergyConservingClosure(nn.Module):
@@ -41,6 +42,8 @@ class EnergyConservingClosure(nn.Module):
             raise SetupError(f"stencil_width must be odd so that the stencil has a centre: try {stencil_width + 1}.")
         if inputs != outputs or equation.grid.ndim != 1:
             raise SetupError("The energy-conserving closure maps a 1D state to its rate of change. Use model=closure.")
+        if isinstance(equation.grid, WalledGrid):
+            raise SetupError("The energy-conserving closure would not conserve energy at walls. Use network=auto.")
         self.grid, self.resolved, self.dissipative = equation.grid, equation.channels, dissipative
         self.coefficients = ConvNet(
             equation.grid, inputs, inputs * (1 + dissipative), hidden, width, activation,

@@ -19,6 +19,11 @@ def predicted_eigenvalues(model: nn.Module) -> Tensor:
             "Eigenvalue penalties and predicted spectra need a convolutional network from one channel to one. "
             "Use model.memory=0, or training.penalty=l2."
         )
+    if network.walls:
+        raise SetupError(
+            "Eigenvalue penalties and the spectrum diagnostic need a periodic domain. Between walls, use "
+            "training.penalty=l2, or the jacobian_growth diagnostic."
+        )
     impulse = next(network.parameters()).new_zeros(1, 1, *network.grid.shape)
     impulse.view(-1)[:1].fill_(1)
     response = network.weights_only(impulse)

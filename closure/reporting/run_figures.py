@@ -85,7 +85,7 @@ class Figures:
             lower.set(xlabel="update", ylabel="validation")
             lower.legend()
 
-    def diagnostics(self, found: dict[str, Any]) -> None:
+    def diagnostics(self, found: dict[str, Any], has_walls: bool = False) -> None:
         if norms := found.get("jacobian_growth"):
             with self._figure("jacobian_growth") as axis:
                 log_plot(axis, self._times(len(norms)), norms)
@@ -128,7 +128,7 @@ class Figures:
                     log_plot(spectrum, range(len(energies)), energies, label=name)
                     low, high = run["distribution"]["range"]
                     distribution.stairs(np.nan_to_num(shares), np.linspace(low, high, len(shares) + 1))
-                spectrum.set(xlabel="Fourier mode", ylabel="energy")
+                spectrum.set(xlabel="cosine mode" if has_walls else "Fourier mode", ylabel="energy")
                 spectrum.legend()
                 distribution.set(
                     xlabel="u" + " less its mean" * bool(self.evaluation.units) + self._pooling,

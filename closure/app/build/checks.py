@@ -25,6 +25,7 @@ from closure.training import PENALTIES, Stage
 from closure.training.update import require_trainable
 from closure.training.validation import forecast_test
 from closure.units import along_fields, deviation
+from closure.walls import WalledGrid
 
 # Rough counts of the arrays of one shape that are alive at once.
 COPIES_OF_DATA, COPIES_OF_FINE_CELL, COPIES_OF_WINDOW, COPIES_OF_WEIGHTS = 4, 1000, 10, 10
@@ -73,6 +74,8 @@ def checked_model(settings: Resolved) -> Model:
     model, evaluation, grid = models.model(settings), models.evaluation(settings), equations.grid(settings)
     if settings.network.is_own:
         probes.require_output_shape(model, grid, models.network_channels(settings)[1])
+    if settings.pde.has_walls:
+        probes.require_ends_apart(models.network(settings), models.network_channels(settings)[0], grid)
     if settings.network.is_own or settings.pde.is_own:
         probes.require_repeatable(models.model(settings), models.model(settings), grid)
     diagnostics.check(settings.evaluation.diagnostics, model, settings.pde.boundary == "inflow")
@@ -85,6 +88,8 @@ def checked_model(settings: Resolved) -> Model:
     _require_window(settings, model, "test", evaluation.window, None, "evaluation.steps")
     for stage in models.stages(settings) if settings.will_train else ():
         stage.loss(model)
+        if stage.mirror and isinstance(grid, WalledGrid) and not grid.walls.is_antisymmetric:
+            raise SetupError("-u(-x) does not meet these walls when u(x) does. Set training.mirror=false.")
         if stage.mirror and (
             settings.pde.subgrid or not _has_symmetry(settings, equations.equation(settings), _mirror)
         ):
@@ -106,6 +111,8 @@ def _mirror(u: State) -> State:
 
 def is_uniform(settings: Resolved) -> bool:
     """Whether the equation is the same at every position of the fine grid."""
+    if settings.pde.has_walls:
+        return False
     return _has_symmetry(settings, equations.physics(settings, fine=True), lambda u: u.roll(1, -1))
 
 

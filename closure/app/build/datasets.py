@@ -19,11 +19,13 @@ from closure.data.filters import FILTERS, Filter, gaussian
 from closure.data.initial_conditions import InitialCondition
 from closure.data.observation import Observation
 from closure.data.subgrid import block_size, fit_compression
+from closure.data.wall_filters import between_walls
 from closure.errors import SetupError, require_choice
 from closure.files import plain_name
 from closure.keys import Plain
 from closure.models import ContinuousModel
 from closure.reporting.progress import progress_bar
+from closure.walls import WalledGrid
 
 GENERATION_KEYS = {"solver", "initial_condition", "dtype", "dt", "spin_up", "seed"}
 COMPRESSION_TRAJECTORIES = 16  # the first so many training runs fix the few dozen numbers of the compression
@@ -42,7 +44,7 @@ def shifts(settings: Resolved) -> tuple[int, ...]:
     """Evenly spaced offsets within a coarse cell, in fine cells."""
     count = settings.data.shifts
     ratio = equations.grid(settings, fine=True).shape[-1] // equations.grid(settings).shape[-1]
-    if count > 1 and (count > ratio or settings.pde.boundary == "inflow"):
+    if count > 1 and (count > ratio or settings.pde.boundary != "periodic"):
         raise SetupError(
             f"data.shifts={count} needs a periodic domain and as many fine cells in each coarse one; there are {ratio}."
         )
@@ -64,7 +66,8 @@ def coarsening(settings: Resolved) -> Filter:
         raise SetupError("pde.subgrid and pde.boundary=inflow need data.filter=block_average.")
     if name != "gaussian" and width != 1:
         raise SetupError("data.filter_width belongs to data.filter=gaussian. The other filters are one cell wide.")
-    return partial(gaussian, width=width) if name == "gaussian" else FILTERS[name]
+    coarsen, grid = partial(gaussian, width=width) if name == "gaussian" else FILTERS[name], equations.grid(settings)
+    return between_walls(coarsen, grid) if isinstance(grid, WalledGrid) else coarsen
 
 
 def observation(settings: Resolved, compression: Tensor | None = None) -> Observation:
@@ -75,8 +78,9 @@ def observation(settings: Resolved, compression: Tensor | None = None) -> Observ
 def simulation(settings: Resolved, compression: Tensor | None = None) -> Simulation:
     """Without its `compression`, s is observed as 0."""
     data, fine, coarse = settings.data, equations.equation(settings, fine=True), equations.grid(settings)
-    if fine.grid.domain_extent != coarse.domain_extent or data.fine.boundary != settings.pde.boundary:
-        key = "boundary" if fine.grid.domain_extent == coarse.domain_extent else "domain_extent"
+    unlike = ["domain_extent"] * (fine.grid.domain_extent != coarse.domain_extent)
+    unlike += [key for key in ("boundary", "wall_values") if getattr(data.fine, key) != getattr(settings.pde, key)]
+    for key in unlike:
         found = f"data.fine.{key} is {getattr(data.fine, key)} and pde.{key} is {getattr(settings.pde, key)}"
         raise SetupError(f"The data and the model need one domain, but {found}. Give them one value.")
     try:

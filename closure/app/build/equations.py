@@ -2,30 +2,42 @@
 
 from closure.app.build.targets import call, instantiate, section
 from closure.app.config.schema import Resolved
-from closure.equations import Equation, InflowOutflow, WithSubgrid
+from closure.equations import Equation, InflowOutflow, Walled, WithSubgrid
 from closure.errors import SetupError
 from closure.grid import Grid
 from closure.modules import seeded
 from closure.solvers import Solver
 from closure.solvers.by_name import solver_by_name
+from closure.walls import WalledGrid
 
 MOST_STEPS = 200_000  # from one snapshot to the next
 
 
 def grid(settings: Resolved, fine: bool = False) -> Grid:
     name, spec = ("data.fine", settings.data.fine) if fine else ("pde", settings.pde)
-    return call(name, Grid, spec.plain(include={"cells", "domain_extent", "origin"}))
+    box = spec.plain(include={"cells", "domain_extent", "origin"})
+    # A file's fine grid has the coarse equation's walls.
+    ends = spec if spec.target else settings.pde
+    if ends.has_walls:
+        return call(name, WalledGrid, box | ends.plain(include={"boundary", "wall_values"}))
+    return call(name, Grid, box)
 
 
 def physics(settings: Resolved, fine: bool = False) -> Equation:
-    """The class that the section names: periodic, and with no subgrid variable."""
+    """The class that the section names, between any walls, with no inflow and no subgrid variable."""
     name, spec = ("data.fine", settings.data.fine) if fine else ("pde", settings.pde)
     # A file's fine grid has the coarse equation.
     named = spec if spec.target else settings.pde
-    with seeded(0):  # the fine and the coarse equation then draw the same forcing, each time that they are built
-        result = instantiate(settings, named, name, grid=grid(settings, fine))
-    if not isinstance(result, Equation):
-        raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {named.target}.")
+
+    def equation_on(cells: Grid) -> Equation:
+        with seeded(0):  # the fine and the coarse equation then draw the same forcing, each time that they are built
+            made = instantiate(settings, named, name, grid=cells)
+        if not isinstance(made, Equation):
+            raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {named.target}.")
+        return made
+
+    domain = grid(settings, fine)
+    result = Walled(equation_on, domain) if isinstance(domain, WalledGrid) else equation_on(domain)
     if spec.boundary == "inflow" and result.channels > 1:
         raise SetupError(f"Inflow needs an equation of one field. Use {name}.boundary=periodic.")
     return result

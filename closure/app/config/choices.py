@@ -82,6 +82,8 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
     if not config.network.is_own:
         unread = [key for key in config.scaling.plain() if key not in config.network.arguments]
         yield "a network that takes it", [f"scaling.{key}" for key in unread]
+    if not config.pde.has_walls:
+        yield "pde.boundary=dirichlet or neumann", ["pde.wall_values"]
     if config.data.path:
         yield "generated data", [f"data.{key}" for key in SIMULATION_KEYS]
     else:

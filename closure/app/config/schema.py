@@ -25,6 +25,7 @@ Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Precision = Literal["float32", "float64"]
 Names = str | tuple[str, ...]
+Boundary = Literal["periodic", "inflow", "dirichlet", "neumann"]
 
 
 class Call(Section, extra="allow"):
@@ -43,8 +44,13 @@ class Pde(Call, Generic[Auto]):
     cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis.")
     domain_extent: Positive | tuple[Positive, ...] | Auto = key(AUTO, "The length of the domain.")
     origin: Number | tuple[Number, ...] = key(0.0, "Where the first cell begins. It is filled in.")
-    boundary: Literal["periodic", "inflow"] = key("periodic", "What happens at the ends.")
+    boundary: Boundary | tuple[Any, ...] = key("periodic", "What happens at the ends. Unlike walls are [LEFT,RIGHT].")
+    wall_values: Number | str | tuple[Any, ...] = key(0.0, "u at a Dirichlet wall, or du/dx at a Neumann one.")
     subgrid: Literal["singular_vector", "energy_fit"] | None = key(None, "Adds a variable for the unresolved energy.")
+
+    @property
+    def has_walls(self) -> bool:
+        return self.boundary not in ("periodic", "inflow")
 
 
 class Scaling(Section, Generic[Auto]):

@@ -172,7 +172,7 @@ class Experiment:
                     fields[name] = torch.cat([piece for piece, _ in evaluation.forecasts(model, windows)])
                 times = windows.start_times + (evaluation.context - 1) * test.dt
                 write_forecasts(path / "forecasts.h5", fields, known.grid, test.dt, times)
-        layout = known.channels, bool(settings.pde.subgrid), settings.pde.boundary == "inflow"
+        layout = known.channels, bool(settings.pde.subgrid), settings.pde.boundary == "inflow", settings.pde.has_walls
         validation, steps = partial(self._load, "validation"), settings.evaluation.long_run_steps
         tested = diagnostics.TestedModel(self.model, test, validation, evaluation, steps, *layout)
         with self.accelerator.active(label="diagnostics"):
@@ -184,7 +184,7 @@ class Experiment:
             figures = run_figures.Figures(path / "figures", label, test.dt, evaluation)
             figures.forecast(reference[0], prediction[0], scores["test"], known.grid)
             figures.error_growth(scores)
-            figures.diagnostics(found)
+            figures.diagnostics(found, settings.pde.has_walls)
             if self.trainer:
                 figures.loss(self.trainer.progress.history)
         return {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}
