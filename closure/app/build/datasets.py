@@ -12,7 +12,7 @@ from torch import Tensor
 from closure.acceleration import Accelerator
 from closure.app.build import equations, files
 from closure.app.build.targets import instantiate, target
-from closure.app.config.schema import SPLITS, Resolved
+from closure.app.config.schema import SPLITS, WALL_KEYS, Resolved
 from closure.data import Simulation, Trajectories, cached
 from closure.data.cache import cache_path, read_if_intact
 from closure.data.filters import FILTERS, Filter, gaussian
@@ -79,7 +79,7 @@ def simulation(settings: Resolved, compression: Tensor | None = None) -> Simulat
     """Without its `compression`, s is observed as 0."""
     data, fine, coarse = settings.data, equations.equation(settings, fine=True), equations.grid(settings)
     unlike = ["domain_extent"] * (fine.grid.domain_extent != coarse.domain_extent)
-    unlike += [key for key in ("boundary", "wall_values") if getattr(data.fine, key) != getattr(settings.pde, key)]
+    unlike += [key for key in sorted(WALL_KEYS) if getattr(data.fine, key) != getattr(settings.pde, key)]
     for key in unlike:
         found = f"data.fine.{key} is {getattr(data.fine, key)} and pde.{key} is {getattr(settings.pde, key)}"
         raise SetupError(f"The data and the model need one domain, but {found}. Give them one value.")

@@ -1,7 +1,7 @@
 """The coarse equation or, with `fine`, that of the fine simulation, and their solvers."""
 
 from closure.app.build.targets import call, instantiate, section
-from closure.app.config.schema import Resolved
+from closure.app.config.schema import WALL_KEYS, Resolved
 from closure.equations import Equation, InflowOutflow, Walled, WithSubgrid
 from closure.errors import SetupError
 from closure.grid import Grid
@@ -19,7 +19,7 @@ def grid(settings: Resolved, fine: bool = False) -> Grid:
     # A file's fine grid has the coarse equation's walls.
     ends = spec if spec.target else settings.pde
     if ends.has_walls:
-        return call(name, WalledGrid, box | ends.plain(include={"boundary", "wall_values"}))
+        return call(name, WalledGrid, box | ends.plain(include=WALL_KEYS))
     return call(name, Grid, box)
 
 

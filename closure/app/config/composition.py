@@ -22,7 +22,7 @@ from omegaconf import DictConfig, OmegaConf
 from closure.app import CONFIG_DIR
 from closure.app.config import choices
 from closure.app.config.arguments import Argument, parse
-from closure.app.config.schema import AUTO, Config, Context
+from closure.app.config.schema import AUTO, WALL_KEYS, Config, Context
 from closure.app.config.section import described
 from closure.errors import SetupError
 from closure.keys import Plain, changed, leaves, lookup
@@ -127,7 +127,8 @@ def _defaults() -> Plain:
     """The keys of a class are left to the option that chooses it."""
     values: Plain = {}
     for name, node in described(Config).items():
-        if not name.startswith(("pde.", "network.", "data.fine.", "data.initial_condition.")):
+        is_of_class = name.startswith(("pde.", "network.", "data.fine.", "data.initial_condition."))
+        if not is_of_class or name.removeprefix("pde.") in WALL_KEYS:
             values = changed(values, {name: {} if "properties" in node else node.get("default", "???")})
     return values
 

@@ -17,6 +17,7 @@ else:
 
 AUTO = "auto"
 SPLITS = ("train", "validation", "test")
+WALL_KEYS = {"boundary", "wall_values"}
 Auto = TypeVar("Auto")  # "auto" in a Config, and nothing in a Resolved
 Count = Annotated[int, Field(strict=True, ge=1)]
 Whole = Annotated[int, Field(strict=True, ge=0)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from closure.acceleration import Accelerator
 from closure.app.build import checks, datasets, equations, files
-from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
+from closure.app.config.schema import AUTO, SPLITS, WALL_KEYS, Config, Resolved
 from closure.app.resolve.fingerprint import data_digest
 from closure.app.resolve.pending import has_fixed_steps, pending, provisional
 from closure.calibration import probes, reference
@@ -48,6 +48,8 @@ def outline(config: Config) -> Config:
         raise SetupError(f"{keys[0]} cannot be auto for generated data. Give it a value.")
     if not data.fine.target:
         config = config.replacing({"data.fine": pde.plain(exclude={"subgrid"}) | data.fine.plain(exclude_unset=True)})
+    elif pde.has_walls:
+        config = config.replacing({"data.fine": pde.plain(include=WALL_KEYS) | data.fine.plain(exclude_unset=True)})
     checks.require_room_for_data(settings := provisional(config))
     probes.require_rate_shape(equations.physics(settings), "pde")
     probes.require_rate_shape(fine := equations.equation(settings, fine=True), "data.fine")
