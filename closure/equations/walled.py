@@ -92,20 +92,22 @@ def _symbol_on_period(equation_on: EquationOn, grid: WalledGrid, bare: Equation)
 @torch.no_grad()
 def _reach(equation_on: EquationOn, grid: WalledGrid, bare: Equation) -> int:
     """The fewest ghost cells with which the explicit terms are the same as with many."""
-    generator, shape = torch.Generator().manual_seed(0), (4, bare.channels, *grid.shape)
-    noise = torch.rand(shape, generator=generator, dtype=torch.float64)
+    (cells,), many = grid.shape, MOST_GHOSTS + 1
+    generator = torch.Generator().manual_seed(0)
+    noise = torch.rand(4, bare.channels, cells + 2 * many, generator=generator, dtype=torch.float64)
     # Each branch of an upwind scheme shows, also if a field must be positive or acts only when it is large.
     u = torch.cat([2 * noise - 1, 1 + noise, 1e3 * noise])
     t = per_sample(torch.logspace(-2, 2, len(u), dtype=u.dtype), u)
 
     def rate_with(ghosts: int) -> State:
-        equation = _built(equation_on, grid, ghosts, ghosts)
-        return equation.explicit(t, grid.pad(u, ghosts, ghosts)).narrow(-1, ghosts, grid.shape[0]).nan_to_num(0, 0, 0)
+        extended = u.narrow(-1, many - ghosts, cells + 2 * ghosts)
+        rate = _built(equation_on, grid, ghosts, ghosts).explicit(t, extended)
+        return rate.narrow(-1, ghosts, cells).nan_to_num(0, 0, 0)
 
-    bare.explicit(t, u)  # an error that has nothing to do with walls keeps its traceback
+    bare.explicit(t, u.narrow(-1, many, cells))  # an error that has nothing to do with walls keeps its traceback
     try:
-        expected = rate_with(MOST_GHOSTS + 1)
-        for ghosts in range(MOST_GHOSTS + 1):
+        expected = rate_with(many)
+        for ghosts in range(many):
             if ((rate_with(ghosts) - expected).abs() <= 1e-11 * expected.abs().amax(-1, keepdim=True)).all():
                 return ghosts
         fault = "does not, as it takes an FFT or a sum over the domain, or reads the number of cells"
