@@ -1,7 +1,10 @@
 """The coarse equation or, with `fine`, that of the fine simulation, and their solvers."""
 
+from contextlib import AbstractContextManager
+
 from closure.app.build.targets import call, instantiate, section
 from closure.app.config.schema import WALL_KEYS, Resolved
+from closure.conditions import placeholders
 from closure.equations import Equation, InflowOutflow, Walled, WithSubgrid
 from closure.errors import SetupError
 from closure.grid import Grid
@@ -21,6 +24,11 @@ def grid(settings: Resolved, fine: bool = False) -> Grid:
     if ends.has_walls:
         return call(name, WalledGrid, box | ends.plain(include=WALL_KEYS))
     return call(name, Grid, box)
+
+
+def trying(settings: Resolved, fine: bool = False) -> AbstractContextManager[None]:
+    """Inside, the equation or the model can be called with no data."""
+    return placeholders(settings.data.condition_axes, grid(settings, fine).shape)
 
 
 def physics(settings: Resolved, fine: bool = False) -> Equation:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from closure.conditions import placeholders
 from closure.data.filters import spectral_cutoff
 from closure.data.trajectories import Trajectories
 from closure.equations import Equation
@@ -39,9 +40,15 @@ def residual(equation: Equation, pairs: Trajectories) -> Residual:
     Only the lowest Fourier modes count, since noise at the scale of the grid says nothing about the equation. Each
     field counts in its own deviations.
     """
+    with placeholders(pairs.conditions.axes, equation.grid.shape):
+        fewest = steps_for_forcing(equation, pairs.dt, pairs.start_times, pairs.snapshots[:1, 0])
+    with pairs.conditions.at(pairs.start_times, pairs.snapshots[:, 0], pairs.dt):
+        return _residual(equation, pairs, fewest)
+
+
+def _residual(equation: Equation, pairs: Trajectories, fewest: int) -> Residual:
     before, after = pairs.snapshots[:, 0], pairs.snapshots[:, 1]
     t, scheme = per_sample(pairs.start_times, before), suitable_scheme(equation)
-    fewest = steps_for_forcing(equation, pairs.dt, pairs.start_times, before[:1])
     solver = FixedSolver(scheme, longest_step(scheme, equation, pairs.dt, t, before, 1e-3, fewest))
     kept = [max(round(KEPT_SHARE * cells), min(cells, FEWEST_KEPT)) for cells in equation.grid.shape]
     scale = along_fields(deviation(before), before)
