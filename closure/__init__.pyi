@@ -4,7 +4,7 @@ from .app.run.trained import TrainedModel, load
 from .conditions import Conditions
 from .data import RandomInflow, RandomSeries, RandomWaves, Simulation, Trajectories, WhiteNoise, block_average
 from .data.filters import gaussian, spectral_cutoff, subsample
-from .data.samplers import RandomForcing, Uniform
+from .data.samplers import RandomForcing, RandomSignal, Uniform
 from .data.subgrid import compress, energy_split, fit_compression, reconstruct
 from .equations import Burgers, ClosedEquation, Equation, KuramotoSivashinsky, Lorenz96, TwoScaleLorenz96
 from .equations.custom import CustomEquation, NoEquation
@@ -57,6 +57,7 @@ __all__ = [
     "RandomForcing",
     "RandomInflow",
     "RandomSeries",
+    "RandomSignal",
     "RandomWaves",
     "Rodas4P",
     "RungeKutta",

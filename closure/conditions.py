@@ -69,6 +69,10 @@ def scalar(name: str) -> Tensor:
     return samples[:, 0]
 
 
+def is_series(name: str) -> bool:
+    return _present(name)[1].shape[1] > 1
+
+
 def start_time(like: State) -> PerSample:
     """Of the present interval, or 0 where there are no conditions."""
     zero, present = like.new_zeros(len(like), *[1] * (like.ndim - 1)), surroundings.get()
@@ -106,9 +110,9 @@ def with_fields(change: Callable[[Tensor], Tensor]) -> AbstractContextManager[No
     )
 
 
-def ignored() -> AbstractContextManager[None]:
-    """Any condition is then 0, for a question about an equation's structure on one axis."""
-    return surrounded_by(Surroundings(_ANY_NAME, (torch.zeros(1, 1, 1),)))
+def ignored(stand_in: Tensor | None = None) -> AbstractContextManager[None]:
+    """Any condition is then 0 or the `stand_in`, for a question about an equation's structure on one axis."""
+    return surrounded_by(Surroundings(_ANY_NAME, (torch.zeros(1, 1, 1) if stand_in is None else stand_in,)))
 
 
 def of_interval(

@@ -22,13 +22,12 @@ from closure.solvers import Scheme
 from closure.solvers.automatic import NoStableStep, steps_for_forcing
 from closure.tensors import per_sample
 from closure.units import by_field, root_mean_square
-from closure.walls import WalledGrid
+from closure.walls.misfit import unmet_wall
 
 logger = logging.getLogger(__name__)
 # The time error that the data may have, as a share of the change between two snapshots.
 FINE_TOLERANCE = 1e-4
 CHANGE_PER_SNAPSHOT = 0.1
-STEEPEST_AT_WALL = 4.0  # times the steepest slope within, beyond which it is a jump
 PILOT_TRAJECTORIES, STATES_AT_ONCE = 4, 64
 MOST_CELLS = 2**14  # of a grid that is reached by refining
 Trajectory = tuple[tuple[int, int], int]  # the seed of its split, and its number
@@ -42,7 +41,7 @@ class Starts:
     samplers: Mapping[tuple[int, int], Mapping[str, Sampler]]
 
     def states(self, equation: Equation, trajectories: Sequence[Trajectory]) -> Tensor:
-        draws = [draw_state(self.initial_condition, equation, *each) for each in trajectories]
+        draws = [draw_state(self.initial_condition, equation, *x, self.conditions(equation, [x])) for x in trajectories]
         states = torch.from_numpy(np.stack(draws)).double()
         if states.shape[1:] != (expected := (equation.channels, *equation.grid.shape)):
             raise SetupError(f"data.initial_condition must give the shape {expected}, not {tuple(states.shape[1:])}.")
@@ -67,7 +66,12 @@ class Starts:
             return u, term(per_sample(time, u), u), given
 
     def snapshot_interval(self, equation: Equation, trajectories: Sequence[Trajectory]) -> float:
-        u, rates, _ = self._rates(equation, equation, trajectories)
+        u, rates, given = self._rates(equation, equation, trajectories)
+        if wall := unmet_wall(equation.grid, u, u.new_zeros(len(u)), given):
+            raise SetupError(
+                f"The initial states do not have {wall}, so they give no time scale. Set data.dt, the time between "
+                "snapshots, or check pde.wall_values."
+            )
         spreads = by_field(u).std(1)
         # A field that starts uniform has no size of its own yet.
         speed = (root_mean_square(rates) / (spreads if spreads.all() else u.std())).square().mean().sqrt()

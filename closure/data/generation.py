@@ -71,9 +71,9 @@ class Simulation:
     ) -> Trajectories:
         """Trajectory i depends on `seed` and i alone, so a larger dataset begins with a smaller one."""
         equation, dt = self.model.equation, self.model.dt
-        initial = draw_states(self.initial_condition, equation, seed, trajectories)
-        piece = torch.from_numpy(initial).to(self.dtype)[:, None]
         given = self.draw_conditions(seed, trajectories, snapshots)
+        initial = draw_states(self.initial_condition, equation, seed, trajectories, given)
+        piece = torch.from_numpy(initial).to(self.dtype)[:, None]
         count, *coarse_shape = self._views(piece[:, 0]).shape
         stored = piece.new_empty(1 + derivatives, count, snapshots, *coarse_shape)
         index, total, piece_length = 0, self.spin_up + snapshots, max(1, PIECE_SIZE // piece.numel())

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
+from closure.conditions import NONE, Conditions
 from closure.equations import Equation
 from closure.equations.inflow import InflowOutflow
 from closure.errors import SetupError, require_count, require_positive, require_range
@@ -17,14 +19,22 @@ HARMONICS = 8
 InitialCondition = Callable[[Equation, np.random.Generator], NDArray[np.float64]]
 
 
-def draw_state(start: InitialCondition, equation: Equation, seed: Sequence[int], index: int) -> NDArray[np.float64]:
-    """It depends on `seed` and `index` alone, also if `start` draws from a global stream."""
-    with seeded(int(np.random.SeedSequence([*seed, index]).generate_state(1)[0])):
+def draw_state(
+    start: InitialCondition, equation: Equation, seed: Sequence[int], index: int, given: Conditions = NONE
+) -> NDArray[np.float64]:
+    """It depends on `seed` and `index` alone, also if `start` draws from a global stream.
+
+    The conditions that its trajectory is `given` are present meanwhile, so that it can meet wall values.
+    """
+    blank = torch.zeros(1, 1, *equation.grid.shape, dtype=torch.float64)
+    with seeded(int(np.random.SeedSequence([*seed, index]).generate_state(1)[0])), given.at(blank.new_zeros(1), blank):
         return start(equation, np.random.default_rng([*seed, index]))
 
 
-def draw_states(start: InitialCondition, equation: Equation, seed: Sequence[int], count: int) -> NDArray[np.float64]:
-    return np.stack([draw_state(start, equation, seed, index) for index in range(count)])
+def draw_states(
+    start: InitialCondition, equation: Equation, seed: Sequence[int], count: int, given: Conditions = NONE
+) -> NDArray[np.float64]:
+    return np.stack([draw_state(start, equation, seed, i, given.select(slice(i, i + 1))) for i in range(count)])
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,26 @@ class RandomForcing:
         return self.size * math.sqrt(2 / len(k)) * np.einsum("tk,kx->tx", in_time, in_space).imag
 
 
+@dataclass(frozen=True)
+class RandomSignal:
+    """`mean` plus `waves` sines of time, with the root mean square `size` and angular frequencies up to `frequency`."""
+
+    mean: float = 0.0
+    size: float = 1.0
+    frequency: float = 1.0
+    waves: int = 4
+
+    def __post_init__(self) -> None:
+        require_range("mean", self.mean, -math.inf)
+        require_range("size", self.size)
+        require_range("frequency", self.frequency)
+        require_count("waves", self.waves)
+
+    def __call__(self, generator: np.random.Generator, times: Array) -> Array:
+        frequencies, phases = generator.uniform(0, 1, (2, self.waves)) * [[self.frequency], [2 * math.pi]]
+        return self.mean + self.size * math.sqrt(2 / self.waves) * np.sin(np.outer(times, frequencies) + phases).sum(1)
+
+
 def _draw(name: str, sampler: Sampler, grid: Grid, times: Array, seed: list[int]) -> Array:
     offered = {"generator": np.random.default_rng(seed), "grid": grid, "times": times}
     wanted = {key: x for key, x in offered.items() if key in inspect.signature(sampler).parameters}

@@ -11,7 +11,8 @@ from closure.errors import SetupError
 from closure.grid import Grid
 from closure.linear import Linear
 from closure.tensors import PerSample, State
-from closure.walls import WalledGrid, WallLinear
+from closure.walls import WalledGrid
+from closure.walls.linear import meets_walls
 
 
 class Equation(nn.Module):
@@ -36,7 +37,7 @@ class Equation(nn.Module):
 
     def __init__(self, grid: Grid, linear: Linear | None = None) -> None:
         super().__init__()
-        if isinstance(grid, WalledGrid) and not (self.wraps_another or isinstance(linear, WallLinear)):
+        if isinstance(grid, WalledGrid) and not (self.wraps_another or meets_walls(linear)):
             raise SetupError(f"To put an equation between walls, write closure.Walled({type(self).__name__}, grid).")
         self.grid = grid
         self.linear = linear or Linear.zero(grid)
@@ -52,6 +53,10 @@ class Equation(nn.Module):
     def learned(self, t: PerSample, u: State) -> State:
         """The right-hand side less `physics`."""
         return torch.zeros_like(u)
+
+    def wall_lift(self, t: PerSample) -> State | None:
+        """A smooth state that has the wall values, if those vary in time."""
+        return None
 
     def forward(self, t: PerSample, u: State) -> State:
         return self.physics(t, u)

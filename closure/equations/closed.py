@@ -62,6 +62,10 @@ class ClosedEquation(Equation, WithNetwork):
     def forward(self, t: PerSample, u: State) -> State:
         return self.physics(t, u) + self.learned(t, u)
 
+    def wall_lift(self, t: PerSample) -> State | None:
+        lift = self.base.wall_lift(t) if self.base else None
+        return None if lift is None else nn.functional.pad(lift, (0, 0, 0, self.hidden))
+
     def _with_decay(self, term: Callable[[PerSample, State], State] | None, t: PerSample, u: State) -> State:
         observed = u[:, : self.observed] if self.hidden else u
         rate = term(t, observed) if term else torch.zeros_like(observed)

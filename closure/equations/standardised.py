@@ -31,5 +31,9 @@ class Standardised(Equation):
     def learned(self, t: PerSample, u: State) -> State:
         return self._converted(self.original.learned, t, u)
 
+    def wall_lift(self, t: PerSample) -> State | None:
+        lift = self.original.wall_lift(t)
+        return None if lift is None else self.changes.standard(lift)
+
     def forward(self, t: PerSample, u: State) -> State:
         return self._converted(self.original, t, u)

@@ -88,6 +88,9 @@ class _Counted(Equation):
         self._count(physics=False, network=True)
         return self.equation.learned(t, u)
 
+    def wall_lift(self, t: PerSample) -> State | None:
+        return self.equation.wall_lift(t)
+
     def forward(self, t: PerSample, u: State) -> State:
         self._count(physics=True, network=True)
         return self.equation(t, u)

@@ -10,6 +10,7 @@ from closure.equations import Equation
 from closure.errors import require_choice
 from closure.linear import Linear
 from closure.solvers.base import Scheme
+from closure.solvers.lifting import lifted
 from closure.tensors import Constant, PerSample, State, StepSize
 
 # Within this distance of 0 the formulas cancel, and a series of so many terms takes their place.
@@ -54,6 +55,8 @@ class ETDRK(Scheme):
 
     def step(self, equation: Equation, t: PerSample, u: State, h: StepSize) -> State:
         assert not isinstance(h, torch.Tensor), "the coefficients are built for one step size"
+        if steady_walls := lifted(equation, t, h):
+            return self.step(steady_walls, t, u, h) + steady_walls.whole_rise
         linear = equation.linear
         if linear.varies:
             coefficients = _coefficients(linear.symbol_for(u), h)

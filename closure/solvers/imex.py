@@ -10,6 +10,7 @@ from torch import Tensor
 from closure.equations import Equation
 from closure.errors import require_choice
 from closure.solvers.base import TABLEAUS, Scheme
+from closure.solvers.lifting import lifted
 from closure.solvers.nonlinear import ANDERSON_MEMORY, fixed_point, inverse_of_identity_minus, jacobian
 from closure.solvers.runge_kutta import advance
 from closure.tensors import PerSample, State, StepSize, weighted_sum
@@ -42,6 +43,9 @@ class KenCarp47(Scheme):
         self.implicit = implicit
 
     def step_with_error(self, equation: Equation, t: PerSample, u: State, h: StepSize) -> tuple[State, State]:
+        if self.implicit == "linear" and (steady_walls := lifted(equation, t, h)):
+            end, error = self.step_with_error(steady_walls, t, u, h)
+            return end + steady_walls.whole_rise, error
         split = self._split_linear if self.implicit == "linear" else self._split_physics
         terms = split(equation, t, u, TABLEAU["gamma"] * h)
         explicit, implicit = [terms.explicit(t, u)], [terms.implicit(t, terms.start)]

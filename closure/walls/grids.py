@@ -39,6 +39,7 @@ class WalledGrid(Grid):
             Constant(torch.where(end, 2.0, outwards * gaps))
             for end, outwards in zip(walls.is_dirichlet, (-1, 1), strict=True)
         ]
+        self._lifts = Constant(self.lifts()[0])
 
     def __repr__(self) -> str:
         return f"{super().__repr__()} between {self.walls}"
@@ -73,6 +74,11 @@ class WalledGrid(Grid):
         """
         return unfolded(u, *(sign.like(u) for sign in self.signs), self.images)
 
+    def lift(self, t: PerSample) -> Tensor:
+        """A polynomial that has the wall values. It broadcasts against (batch, field, cell)."""
+        left, right = self._lifts.like(t)
+        return self.walls.value(LEFT, t) * left + self.walls.value(RIGHT, t) * right
+
     def lifts(self) -> tuple[Tensor, Tensor]:
         """The polynomials that have the wall value 1 at one end and 0 at the other, and their second derivatives.
 
@@ -87,6 +93,14 @@ class WalledGrid(Grid):
         }
         values = torch.stack([torch.stack(by_kinds[kinds]) for kinds in zip(*self.walls.kinds, strict=True)], 1)
         return values, ~self.walls.is_dirichlet.any(0) * x.new_tensor([-1, 1]).view(2, 1, 1) / length
+
+
+def extrapolated(field: Tensor, ghosts: int) -> Tensor:
+    """With ghost cells that continue it to second order, for a given field that has no wall values."""
+    left, right = (
+        3 * inwards[..., :1] - inwards[..., 1:2] - inwards[..., :ghosts] for inwards in (field, field.flip(-1))
+    )
+    return torch.cat([left.flip(-1), field, right], -1)
 
 
 def unfolded(u: Tensor, left_sign: Tensor, right_sign: Tensor, images: int) -> Tensor:

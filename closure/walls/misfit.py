@@ -1,8 +1,11 @@
 """Whether states have the wall values that they are said to have."""
 
 import torch
+from torch import Tensor
 
-from closure.tensors import PerSample, State
+from closure.conditions import Conditions
+from closure.grid import Grid
+from closure.tensors import State, per_sample
 from closure.units import root_mean_square
 from closure.walls.ends import LEFT, RIGHT
 from closure.walls.grids import WalledGrid
@@ -12,9 +15,12 @@ from closure.walls.grids import WalledGrid
 SHARE_OF_STEP, SHARE_OF_CURVATURE, SHARE_OF_TYPICAL_STEP, ROUNDING = 0.7, 2.5, 0.05, 1e-6
 
 
-def unmet_wall(grid: WalledGrid, t: PerSample, u: State) -> str | None:
+def unmet_wall(grid: Grid, u: State, time: Tensor, given: Conditions) -> str | None:
     """Describes a wall whose ghost cells do not continue the states smoothly, if there is one."""
-    extended = grid.with_ghosts(t, u, 1)
+    if not isinstance(grid, WalledGrid):
+        return None
+    with given.at(time, u):
+        extended = grid.with_ghosts(per_sample(time.to(u), u), u, 1)
     least = SHARE_OF_TYPICAL_STEP * root_mean_square(u.diff()) + ROUNDING * root_mean_square(u)
     for end, inwards in ((LEFT, extended[..., :4]), (RIGHT, extended[..., -4:].flip(-1))):
         step, curvature = (root_mean_square(inwards[..., 1 : 2 + order].diff(order)) for order in (1, 2))

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from closure.walls.ends import LEFT, RIGHT
 from closure.walls.grids import WalledGrid
 
 
@@ -16,6 +15,5 @@ def random_waves(
     fractions = (np.arange(grid.shape[0]) + 0.5) / grid.shape[0]
     angles = np.pi * (np.arange(1, 2 * modes + 1)[:, None] - 0.5 * (left != right)) * fractions
     waves = (generator.standard_normal((fields, 2 * modes, 1)) * np.where(left, np.sin(angles), np.cos(angles))).sum(1)
-    lifts, start = grid.lifts()[0], torch.zeros(1, 1, 1, dtype=torch.float64)
-    lift = grid.walls.value(LEFT, start) * lifts[LEFT] + grid.walls.value(RIGHT, start) * lifts[RIGHT]
+    lift = grid.lift(torch.zeros(1, 1, 1, dtype=torch.float64))
     return peak * waves / np.abs(waves).max(-1, keepdims=True) + lift.view(-1, *grid.shape).numpy()

@@ -10,7 +10,6 @@ import torch
 
 import closure
 from closure.calibration.probes import require_ends_apart
-from closure.calibration.reference import snapshot_interval
 from closure.data.wall_filters import between_walls, values_at_walls
 from closure.evaluation.statistics import energy_spectrum
 from closure.rollout import rollout
@@ -167,7 +166,6 @@ def test_what_would_be_wrong_at_walls_is_refused():
         "joins the two ends": lambda: require_ends_apart(
             torch.nn.Conv1d(1, 1, 3, padding=1, padding_mode="circular"), 1, grid
         ),
-        "do not meet the wall values": lambda: snapshot_interval(heat, grid.centres().sin().view(1, 1, -1)),
     }
     for message, attempt in attempts.items():
         with pytest.raises(closure.SetupError, match=message):

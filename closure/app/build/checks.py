@@ -60,7 +60,8 @@ def check_data(settings: Resolved, splits: Sequence[str] = SPLITS) -> None:
         raise SetupError("The equation depends on position, so shifted data would not solve it. Set data.shifts=1.")
     if not settings.data.path:
         simulation = datasets.simulation(settings, "train")
-        start = simulation.initial_condition(simulation.model.equation, np.random.default_rng(0))
+        with equations.trying(settings, fine=True):
+            start = simulation.initial_condition(simulation.model.equation, np.random.default_rng(0))
         simulation.observe(torch.as_tensor(start)[None])
     for path in (datasets.path(settings, split) for split in splits):
         if settings.data.digest and not path.is_file():

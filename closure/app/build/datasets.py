@@ -141,6 +141,8 @@ def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
         key["compression"] = {"method": settings.pde.subgrid} | _compression_runs(settings)
     if split == "train" and data.shifts > 1:
         key["shifts"] = data.shifts
+    if data.path and settings.pde.has_walls:
+        key["boundary"] = settings.pde.boundary
     if data.path:
         return f"file-{split}", key | {"shares": data.split, "readers": readers.REVISION}
     label = plain_name(str(data.fine.target).rpartition(".")[2].lower())

@@ -38,7 +38,7 @@ def has_equation(settings: Settings[Any]) -> bool:
 def interpret(settings: Settings[Any], contents: readers.ArrayCatalogue) -> readers.DataFile:
     options = call("data", readers.ReadOptions, settings.data.plain(include=READ_KEYS))
     channels = getattr(target(settings, settings.pde, "pde"), "channels", None)
-    return readers.DataFile(contents, options, channels if has_equation(settings) else None)
+    return readers.DataFile(contents, options, channels if has_equation(settings) else None, settings.pde.has_walls)
 
 
 @contextmanager

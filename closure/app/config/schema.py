@@ -126,7 +126,7 @@ class Data(Section, Generic[Auto]):
     x: Names | bool | None = key(None, "The same for the points.")
     trajectories: tuple[Any, ...] | None = key(None, "Reads only those from FIRST to before STOP: [FIRST,STOP].")
     times: tuple[Any, ...] | None = key(None, "The same for the snapshots.")
-    endpoint: bool | Whole | None = key(None, "Whether the last point repeats the first, or how many are ghosts.")
+    endpoint: bool | Whole | None = key(None, "If the last point repeats the first or is on a wall; or a ghost count.")
     periodic: Literal[True] | None = key(None, "Joins ends that do not meet.")
     imaginary: Literal["drop", "channel"] | None = key(None, "What becomes of an imaginary part.")
     time_unit: str | None = key(None, "The unit of time of the equation, such as seconds or days.")

@@ -19,6 +19,7 @@ from closure.errors import SetupError
 from closure.grid import one_or_all
 from closure.keys import Plain, changed, lookup
 from closure.solvers.automatic import NoStableStep
+from closure.walls.misfit import unmet_wall
 
 DEFAULT_CELLS = 64
 AGREEMENT = 1e-4  # between a stated step or length and the file's
@@ -143,8 +144,22 @@ def _usage(config: Config, file: DataFile) -> Iterator[tuple[str, str]]:
         yield split.capitalize(), f"trajectories {rows[0]} to {rows[-1]}, snapshots {times[0]} to {times[-1]}"
 
 
+def _require_wall_values(settings: Resolved, file: DataFile) -> None:
+    if not (files.has_equation(settings) or settings.pde.wall_values):
+        return  # a network alone needs none
+    pairs = file.pairs(settings.data.dt)
+    later = pairs.snapshots[:, 1], pairs.start_times + pairs.dt  # a start need not meet the walls
+    if wall := unmet_wall(equations.grid(settings, fine=True), *later, pairs.conditions):
+        raise SetupError(
+            f"The data does not have {wall}. Check pde.boundary, pde.wall_values and data.endpoint, which says whether "
+            "the outermost points lie on the walls. To go on all the same, set data.max_residual=null."
+        )
+
+
 def _fit(settings: Resolved, file: DataFile, is_accepted: bool = False) -> tuple[str, str]:
     """Refuses data whose residual is above `data.max_residual`, or whose clock is wrong, unless it `is_accepted`."""
+    if settings.pde.has_walls and settings.data.max_residual is not None and not is_accepted:
+        _require_wall_values(settings, file)
     if not files.has_equation(settings):
         return "Equation", "none, so the network learns the whole right-hand side. pde= gives one."
     limit, hint = settings.data.max_residual, ""

@@ -191,7 +191,7 @@ class Experiment:
         steps, validation = settings.evaluation.long_run_steps, partial(self._load, "validation")
         test = datasets.with_longer_conditions(settings, test, diagnostics.snapshots_needed(names, trained, steps))
         is_driven = settings.pde.boundary != "periodic" or any(settings.data.condition_axes.values())
-        layout = equations.physics(settings).channels, bool(settings.pde.subgrid), is_driven
+        layout = equations.physics(settings).channels, bool(settings.pde.subgrid), is_driven, settings.pde.has_walls
         tested = diagnostics.TestedModel(trained, test, validation, models.evaluation(settings), steps, *layout)
         with self.accelerator.active(label="diagnostics"):
             return diagnostics.run(names, tested, self.baseline)

@@ -40,7 +40,12 @@ def fits(role: str, length: int, coordinates: int) -> bool:
 
 
 def inferred_axes(
-    name: str, variable: Variable, named: Sequence[str | None], lengths: dict[str, int], channels: int | None
+    name: str,
+    variable: Variable,
+    named: Sequence[str | None],
+    lengths: dict[str, int],
+    channels: int | None,
+    has_walls: bool = False,
 ) -> Axes:
     """`named` has the roles that the dimensions' names give, and `lengths` are those of the file's coordinates.
 
@@ -79,7 +84,11 @@ def inferred_axes(
     placements = {tuple(size(axes, role) for role in ("time", *SPACE)) for axes in options}
     if len(placements) > 1:
         smooth, wraps = zip(*(_texture(variable, axis) for axis in range(len(shape))), strict=True)
-        prefer(lambda axes: all(smooth[axis] and wraps[axis] for role, axis in axes.items() if role in SPACE))
+        prefer(
+            lambda axes: all(
+                smooth[axis] and (has_walls or wraps[axis]) for role, axis in axes.items() if role in SPACE
+            )
+        )
         if len({axes["x"] for axes in options}) == 1:
             prefer(lambda axes: smooth[axes["time"]])
     if len({(axes["time"], axes["x"]) for axes in options}) == 1:

@@ -1,4 +1,4 @@
-"""A user's file as trajectories on a periodic grid."""
+"""A user's file as trajectories on an even grid."""
 
 import math
 from bisect import bisect_left
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from closure.conditions import Conditions
-from closure.data.readers import clock, ends, stored_conditions, variables, walls
+from closure.data.readers import clock, ends, stored_conditions, variables, wall_points, walls
 from closure.data.readers.axes import fits, given_axes, inferred_axes
 from closure.data.readers.catalogue import ArrayCatalogue
 from closure.data.readers.coordinates import Spacing, coordinate_rows, even_spacing, require_one_step
@@ -25,6 +25,7 @@ from closure.data.readers.paths import opened
 from closure.data.readers.variables import NAMES, SPACE, printable, role_of, short_name
 from closure.data.trajectories import Trajectories
 from closure.errors import SetupError, require_count
+from closure.walls.grids import FEWEST_CELLS
 
 MOST_IN_FIELD, MOST_IN_SNAPSHOT, MOST_KEPT = 2**35, 2**22, 2**28  # numbers
 BLOCK_SIZE = 2**21  # numbers read at once
@@ -38,12 +39,15 @@ class DataFile:
     """The field of an open file. `dt` and `domain_extent` are None where the file does not give them.
 
     `channels` is the number of fields that an equation expects, which tells a channel axis from one of trajectories.
-    `units` has those that the file names, of "time", each axis of space and each field.
+    `units` has those that the file names, of "time", each axis of space and each field. If the domain `has_walls`
+    and the outermost points lie `on_walls`, the field is interpolated to the centres between its points.
     """
 
-    def __init__(self, contents: ArrayCatalogue, options: ReadOptions, channels: int | None = None) -> None:
+    def __init__(
+        self, contents: ArrayCatalogue, options: ReadOptions, channels: int | None = None, has_walls: bool = False
+    ) -> None:
         contents, options = with_groups_stacked(contents, options, channels)
-        self.contents, self.options = contents, options
+        self.contents, self.options, self.has_walls, self.on_walls = contents, options, has_walls, False
         self.names = variables.fields(contents, options.variable, options.other_names())
         self.derivative_names = variables.derivatives(contents, options.derivative, self.names)
         self.coordinate_names = variables.coordinates(contents, self.names, options.t, options.x)
@@ -57,7 +61,9 @@ class DataFile:
         if options.axes is None:
             lengths = {role: rows.shape[1] for role, rows in self._rows.items()}
             named = variables.dimension_roles(contents, self.names[0])
-            self.axes = inferred_axes(self.names[0], self.field, named, lengths, channels and channels // parts)
+            self.axes = inferred_axes(
+                self.names[0], self.field, named, lengths, channels and channels // parts, has_walls
+            )
         else:
             self.axes = given_axes(self.names[0], self.field, options.axes)
         self.space = [role for role in SPACE if role in self.axes]
@@ -76,8 +82,11 @@ class DataFile:
         self._epsilon, self._peak = 0.0, 0.0
         self.repeated = [0] * len(self.space)
         self._require_written_to_the_end()
-        self.repeated = self._examine_ends()
-        self.shape = tuple(points - repeated for points, repeated in zip(self.shape, self.repeated, strict=True))
+        if has_walls:
+            self.on_walls = self._examine_walls()
+        else:
+            self.repeated = self._examine_ends()
+        self.shape = tuple(points - n - self.on_walls for points, n in zip(self.shape, self.repeated, strict=True))
         extents = [spacing.length(n) for spacing, n in zip(self._spacings, self.shape, strict=True) if spacing]
         self.domain_extent = tuple(extents) if len(extents) == len(self.shape) else None
         self.first_point = list(map(self._first_point, self.space, self.repeated))
@@ -203,7 +212,8 @@ class DataFile:
         """The least coordinate that is kept of the first selected trajectory, if the file has coordinates."""
         if (rows := self._rows.get(role)) is None:
             return None
-        return float(np.sort(rows[self.trajectories.start if len(rows) > 1 else 0])[repeated // 2])
+        points = np.sort(rows[self.trajectories.start if len(rows) > 1 else 0])
+        return float(points[:2].mean(dtype=float) if self.on_walls else points[repeated // 2])
 
     def _spacing(self, role: str) -> Spacing | None:
         is_time, selected = role == "time", slice(self.trajectories.start, self.trajectories.stop)
@@ -270,10 +280,23 @@ class DataFile:
                     f"from 0, as a file is that was not written to its end. {LEAVE_OUT}"
                 )
 
+    def _sample(self) -> Tensor:
+        return torch.cat([self._read(self.names, range(i, i + 1), range(j, j + 1)) for i, j in self._sample_places()])
+
+    def _examine_walls(self) -> bool:
+        """Whether the first and last points lie on the walls."""
+        given = self.options.endpoint
+        if len(self.shape) != 1 or self.shape[0] <= FEWEST_CELLS:
+            raise SetupError(f"Walls need one axis of space with over {FEWEST_CELLS} points, not {self.shape}.")
+        if self.options.periodic or given not in (None, True, False):
+            raise SetupError("Between walls, leave out data.periodic, and let data.endpoint be true or false.")
+        if given is None:
+            return wall_points.lie_on_walls(self._sample()[:, 0], self._epsilon, self._spacings[0])
+        return bool(given)
+
     def _examine_ends(self) -> list[int]:
         """How many points at the end of each axis of space repeat its start."""
-        sample = torch.cat([self._read(self.names, range(i, i + 1), range(j, j + 1)) for i, j in self._sample_places()])
-        counts = []
+        sample, counts = self._sample(), []
         for axis, (role, spacing) in enumerate(zip(self.space, self._spacings, strict=True), 3):
             points = sample.shape[axis]
             lines = sample.movedim(axis, -1).reshape(-1, points).numpy()
@@ -294,17 +317,17 @@ class DataFile:
         return counts
 
     def _require_no_walls(self, role: str, fields: NDArray[np.float64], repeats: bool) -> None:
-        only_periodic = "Only periodic data can be used, not data with walls or open ends."
+        for_walls = "For walls, set pde.boundary=dirichlet or pde.boundary=neumann."
         if any(map(walls.jumps, fields)):
             raise SetupError(
                 f"The field jumps between the two ends of {role}, so it is not periodic, or its axes are not "
-                f"({', '.join(self.axes)}). {only_periodic} Name the axes with data.axes, or join the ends with "
+                f"({', '.join(self.axes)}). {for_walls} Name the axes with data.axes, or join the ends with "
                 "data.periodic=true."
             )
         if any(walls.is_held(lines, repeats) for lines in fields):
             raise SetupError(
                 f"The field keeps one value at the ends of {role} and has a kink there, so it has walls and is not "
-                f"periodic. {only_periodic} If it is periodic after all, set data.periodic=true."
+                f"periodic. {for_walls} If it is periodic after all, set data.periodic=true."
             )
 
     def _blocks(self, trajectories: range, times: range) -> list[tuple[slice, slice]]:
@@ -335,7 +358,8 @@ class DataFile:
         """From the stored points to the grid's, for (trajectory, time, channel, *space)."""
         falling = [axis for axis, spacing in enumerate(self._spacings, 3) if spacing and spacing.step < 0]
         kept = [slice(count // 2, count // 2 + n) for count, n in zip(self.repeated, self.shape, strict=True)]
-        return (block.flip(falling) if falling else block)[:, :, :, *kept]
+        block = block.flip(falling) if falling else block
+        return wall_points.at_centres(block) if self.on_walls else block[:, :, :, *kept]
 
     def _real_parts(self, name: str, values: NDArray[Any], trajectories: range, times: range) -> list[NDArray[Any]]:
         if not (finite := np.isfinite(values)).all():
@@ -358,9 +382,11 @@ class DataFile:
 
 
 @contextmanager
-def data_file(path: str | Path, options: ReadOptions | None = None, channels: int | None = None) -> Iterator[DataFile]:
+def data_file(
+    path: str | Path, options: ReadOptions | None = None, channels: int | None = None, has_walls: bool = False
+) -> Iterator[DataFile]:
     with opened(path) as contents:
-        yield DataFile(contents, options or ReadOptions(), channels)
+        yield DataFile(contents, options or ReadOptions(), channels, has_walls)
 
 
 def require_fits(numbers: int) -> None:

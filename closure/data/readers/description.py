@@ -34,8 +34,8 @@ def describe_layout(file: DataFile) -> Lines:
     lines.append(("Axes", ", ".join(f"{role} ({file.field.shape[file.axes[role]]:,})" for role in axes)))
     for axis, role in enumerate(file.space):
         length = f"a length of {file.domain_extent[axis]:.8g}" if file.domain_extent else "a length that is not given"
-        cells = f"{file.shape[axis]:,} periodic cells in {role}"
-        lines.append(("Grid", f"{cells} on {length}{sources.get(role, '')}{_dropped(file.repeated[axis])}"))
+        cells = f"{file.shape[axis]:,} {'cells between walls' if file.has_walls else 'periodic cells'} in {role}"
+        lines.append(("Grid", f"{cells} on {length}{sources.get(role, '')}{_ends(file, axis)}"))
     step = f"{file.dt:.8g}" if file.dt else "not given"
     lines.append(("Time step", f"{step}{sources.get('time', '')}; {len(file.times):,} snapshots{_cut(file)}"))
     if file.units:
@@ -62,7 +62,12 @@ def _count(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 
-def _dropped(repeated: int) -> str:
+def _ends(file: DataFile, axis: int) -> str:
+    if file.on_walls:
+        return "; the first and last points lie on the walls, so the values are interpolated to the centres"
+    if file.has_walls:
+        return "; the points are their centres"
+    repeated = file.repeated[axis]
     if repeated < 2:
         return "; the last point repeats the first and is dropped" * repeated
     return f"; {repeated} ghost points are dropped, {repeated // 2} of them at the start"

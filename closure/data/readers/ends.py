@@ -91,7 +91,7 @@ def _repeated_under_noise(lines: Lines, spacing: Spacing | None) -> int | None:
     hidden = [n for n in counts if noise > step / 8 and rms(_mismatch(lines, n)) < 2.5 * noise]
     if not (spacing and hidden):
         return 0
-    with_last, without_last = (_digits(spacing.length(lines.shape[1] - count)) for count in (0, 1))
+    with_last, without_last = (digits(spacing.length(lines.shape[1] - count)) for count in (0, 1))
     is_suspect = 1 in hidden and without_last < with_last
     return None if is_suspect or _ghosts_before_zero(spacing, lines.shape[1], hidden) else 0
 
@@ -101,14 +101,14 @@ def _ghosts_before_zero(spacing: Spacing, points: int, counts: list[int]) -> int
     least = (spacing.starts[0] + min(0, (points - 1) * spacing.step)) / abs(spacing.step)
     ghosts = math.ceil(-least - 0.01)
     fitting = [n for n in counts if ghosts and n // 2 == ghosts and _is_round(spacing.length(points - n))]
-    return min(fitting, key=lambda n: _digits(spacing.length(points - n)), default=None)
+    return min(fitting, key=lambda n: digits(spacing.length(points - n)), default=None)
 
 
 def _is_round(period: float) -> bool:
-    return _digits(period) <= ROUND_DIGITS
+    return digits(period) <= ROUND_DIGITS
 
 
-def _digits(period: float) -> int:
+def digits(period: float) -> int:
     """Its significant digits, counted up to one more than a round number has. A multiple of pi has one."""
     if math.isclose(period, round(period / math.pi) * math.pi, rel_tol=1e-6):
         return 1

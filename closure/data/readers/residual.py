@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from closure.conditions import placeholders
-from closure.data.filters import spectral_cutoff
+from closure.data.filters import block_average, spectral_cutoff
 from closure.data.trajectories import Trajectories
 from closure.equations import Equation
 from closure.solvers.automatic import longest_step, steps_for_forcing, suitable_scheme
 from closure.solvers.fixed import FixedSolver
 from closure.tensors import per_sample
 from closure.units import along_fields, deviation
+from closure.walls import WalledGrid
 
 KEPT_SHARE, FEWEST_KEPT = 0.25, 16
 # A clock is wrong if it is off by one of these shares, and setting it right leaves at most that share of the residual.
@@ -37,7 +38,7 @@ class Residual(NamedTuple):
 def residual(equation: Equation, pairs: Trajectories) -> Residual:
     """The error of the equation over one snapshot interval, relative to the change in that time.
 
-    Only the lowest Fourier modes count, since noise at the scale of the grid says nothing about the equation. Each
+    Only the longest waves count, since noise at the scale of the grid says nothing about the equation. Each
     field counts in its own deviations.
     """
     with placeholders(pairs.conditions.axes, equation.grid.shape):
@@ -53,8 +54,10 @@ def _residual(equation: Equation, pairs: Trajectories, fewest: int) -> Residual:
     kept = [max(round(KEPT_SHARE * cells), min(cells, FEWEST_KEPT)) for cells in equation.grid.shape]
     scale = along_fields(deviation(before), before)
 
+    coarsen = block_average if isinstance(equation.grid, WalledGrid) else spectral_cutoff
+
     def change(end: Tensor) -> Tensor:
-        return spectral_cutoff((end - before) / scale, kept)
+        return coarsen((end - before) / scale, kept)
 
     end = solver.bind(equation, pairs.dt)(t, before)
     true, predicted = change(after), change(end)
