@@ -2,26 +2,18 @@
 
 import math
 from functools import partial
-from itertools import pairwise, product
 
 import numpy as np
 import pytest
 import torch
 
 import closure
+from benchmarks.wall_orders import KINDS, LENGTH, ORIGIN, VISCOSITY, front, moving_front, orders
 from closure.calibration.probes import require_ends_apart
+from closure.conditions import Conditions
 from closure.data.wall_filters import between_walls, values_at_walls
 from closure.evaluation.statistics import energy_spectrum
 from closure.rollout import rollout
-
-KINDS = list(product(["dirichlet", "neumann"], repeat=2))
-VISCOSITY, ORIGIN, LENGTH = 0.25, -0.4, 1.5
-
-
-def front(x, t=0.0, speed=0.0):
-    """An exact solution of Burgers' equation, and its slope."""
-    phase = torch.as_tensor((x - speed * t - 0.1) / (2 * VISCOSITY), dtype=torch.float64)
-    return speed - phase.tanh(), -1 / (2 * VISCOSITY * phase.cosh() ** 2)
 
 
 def wall_values(solution, kinds):
@@ -35,10 +27,6 @@ def grid_for(solution, kinds, cells):
 def solve(equation, u, duration, steps, scheme=None):
     solver = closure.FixedSolver(scheme or closure.ETDRK(4), duration / steps)
     return solver.bind(equation, duration)(u.new_zeros(len(u), 1, 1), u)
-
-
-def orders(errors):
-    return [math.log2(coarse / fine) for coarse, fine in pairwise(errors)]
 
 
 def custom(grid, **terms):
@@ -112,6 +100,31 @@ def test_stiff_solvers_keep_their_order(scheme):
     start = solve(equation, start, 0.1, 40)
     *results, exact = (solve(equation, start, 0.04, steps, scheme) for steps in (8, 16, 64))
     assert orders([(result - exact).norm() for result in results])[0] > 3.4
+
+
+@pytest.mark.parametrize("kinds", KINDS[1:3], ids="-".join)
+def test_a_moving_front_has_second_order_with_wall_values_that_change(kinds):
+    runs = (moving_front(kinds, cells) for cells in (16, 32))
+    assert orders([(u - exact).abs().max() for u, exact in runs])[0] > 1.85
+
+
+@pytest.mark.parametrize("scheme", [closure.ETDRK(4), closure.KenCarp47()], ids=lambda scheme: scheme.name)
+def test_changing_wall_values_leave_the_error_in_time_below_that_in_space(scheme):
+    """A step is 11 times the explicit limit. Without the lift, the error in time is the larger."""
+    (u, exact), (finer, _) = (moving_front(KINDS[0], 64, steps, scheme) for steps in (1, 2))
+    assert (u - finer).abs().max() < 0.05 * (finer - exact).abs().max()
+
+
+def test_a_condition_that_varies_in_space_reaches_the_ghost_cells():
+    class Slope(closure.Equation):
+        def explicit(self, t, u, conditions):
+            left, right = self.grid.face_values(conditions["bottom"])
+            return self.grid.divergence((left + right) / 2) + 0 * u
+
+    grid, time = closure.WalledGrid(16, 1.0), torch.zeros(1).double()
+    bottom, u = (3 * grid.centres()).view(1, 1, 1, -1), torch.zeros(1, 1, 16).double()
+    with Conditions({"bottom": bottom}, time).at(time, u):
+        torch.testing.assert_close(closure.Walled(Slope, grid)(time.view(1, 1, 1), u), u + 3)
 
 
 class Water(closure.Equation):
@@ -220,7 +233,8 @@ def test_the_spectrum_between_walls_has_no_jump_in_it():
 
 def test_the_kernels_give_plain_values_and_gradients_with_latent_channels():
     torch.manual_seed(0)
-    grid = closure.WalledGrid(16, 1.0, boundary=["dirichlet", "neumann"], wall_values=[1.0, 0.5])
+    grid = closure.WalledGrid(16, 1.0, boundary=["dirichlet", "neumann"], wall_values=["a", 0.5])
+    given = Conditions({"a": torch.rand(2, 4, 1, 1).double()}, torch.zeros(2).double(), 0.01)
     network = closure.ConvNet(grid, 2, 2, [4], 3, difference=True).double()
     equation = closure.ClosedEquation(custom(grid, linear=[0, 0.2, 0.05], convection=1), network, hidden=1)
     model, past = (
@@ -229,7 +243,7 @@ def test_the_kernels_give_plain_values_and_gradients_with_latent_channels():
     )
 
     def result():
-        run = rollout(model, past, 3, torch.zeros(2))
+        run = rollout(model, past, 3, torch.zeros(2).double(), conditions=given)
         return run, torch.autograd.grad(run.square().sum(), list(network.parameters()))
 
     accelerator = closure.Accelerator(True)
