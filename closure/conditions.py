@@ -75,7 +75,7 @@ def is_series(name: str) -> bool:
 
 def start_time(like: State) -> PerSample:
     """Of the present interval, or 0 where there are no conditions."""
-    zero, present = like.new_zeros(len(like), *[1] * (like.ndim - 1)), surroundings.get()
+    zero, present = like.new_zeros(like.shape[0], *[1] * (like.ndim - 1)), surroundings.get()
     return zero + present.tensors[0].to(like.dtype) if present else zero
 
 
@@ -99,7 +99,7 @@ class At(Mapping[str, Tensor]):
 
 
 def as_channels(names: Sequence[str], t: PerSample, like: State) -> list[State]:
-    return [value(name, t).expand(len(like), 1, *like.shape[2:]) for name in names]
+    return [value(name, t).expand(like.shape[0], 1, *like.shape[2:]) for name in names]
 
 
 def with_fields(change: Callable[[Tensor], Tensor]) -> AbstractContextManager[None]:

@@ -44,7 +44,7 @@ class Walled(Equation):
     def wall_lift(self, t: PerSample) -> State | None:
         if self.linear.is_zero or not any(map(conditions.is_series, self.grid.walls.names)):
             return None
-        return self.grid.lift(t).expand(len(t), self.channels, -1)
+        return self.grid.lift(t).expand(t.shape[0], self.channels, -1)
 
     def _inside(self, extended: Tensor) -> Tensor:
         return extended.narrow(-1, self.ghosts, self.grid.shape[0])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from closure.tensors import Constant, PerSample
 
 Entry = TypeVar("Entry")
 # One entry for everything, or [left, right], each of which is one entry or one for each field.
-ByEnd = Entry | Sequence[Entry | Sequence[Entry]]
+ByEnd: TypeAlias = Entry | Sequence[Entry | Sequence[Entry]]
 LEFT, RIGHT = 0, 1
 
 

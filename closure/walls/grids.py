@@ -72,7 +72,7 @@ class WalledGrid(Grid):
 
         The Fourier modes of that are the sines and cosines that meet the walls.
         """
-        return unfolded(u, *(sign.like(u) for sign in self.signs), self.images)
+        return unfolded(u, self.signs, self.images)
 
     def lift(self, t: PerSample) -> Tensor:
         """A polynomial that has the wall values. It broadcasts against (batch, field, cell)."""
@@ -103,9 +103,9 @@ def extrapolated(field: Tensor, ghosts: int) -> Tensor:
     return torch.cat([left.flip(-1), field, right], -1)
 
 
-def unfolded(u: Tensor, left_sign: Tensor, right_sign: Tensor, images: int) -> Tensor:
-    two = torch.cat([u, right_sign * u.flip(-1)], -1)
-    return two if images == 2 else torch.cat([two, left_sign * two.flip(-1)], -1)
+def unfolded(u: Tensor, signs: list[Constant], images: int) -> Tensor:
+    two = torch.cat([u, signs[RIGHT].like(u) * u.flip(-1)], -1)
+    return two if images == 2 else torch.cat([two, signs[LEFT].like(u) * two.flip(-1)], -1)
 
 
 class ExtendedGrid(Grid):

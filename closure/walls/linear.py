@@ -24,8 +24,7 @@ class WallLinear(Linear):
         self.signs = signs or grid.signs
 
     def to_modes(self, u: State) -> Tensor:
-        left, right = (sign.like(u) for sign in self.signs)
-        return torch.fft.rfft(unfolded(u, left, right, self.grid.images))
+        return torch.fft.rfft(unfolded(u, self.signs, self.grid.images))
 
     def from_modes(self, modes: Tensor) -> State:
         (cells,) = self.grid.shape

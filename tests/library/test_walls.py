@@ -110,7 +110,7 @@ def test_a_moving_front_has_second_order_with_wall_values_that_change(kinds):
 
 @pytest.mark.parametrize("scheme", [closure.ETDRK(4), closure.KenCarp47()], ids=lambda scheme: scheme.name)
 def test_changing_wall_values_leave_the_error_in_time_below_that_in_space(scheme):
-    """A step is 11 times the explicit limit. Without the lift, the error in time is the larger."""
+    """Without the lift, it is 50 to 80 times as large."""
     (u, exact), (finer, _) = (moving_front(KINDS[0], 64, steps, scheme) for steps in (1, 2))
     assert (u - finer).abs().max() < 0.05 * (finer - exact).abs().max()
 
