@@ -4,13 +4,14 @@ from .app.run.trained import TrainedModel, load
 from .conditions import Conditions
 from .data import RandomInflow, RandomSeries, RandomWaves, Simulation, Trajectories, WhiteNoise, block_average
 from .data.filters import gaussian, spectral_cutoff, subsample
-from .data.samplers import RandomForcing, Uniform
+from .data.samplers import RandomForcing, RandomSignal, Uniform
 from .data.subgrid import compress, energy_split, fit_compression, reconstruct
 from .equations import Burgers, ClosedEquation, Equation, KuramotoSivashinsky, Lorenz96, TwoScaleLorenz96
 from .equations.custom import CustomEquation, NoEquation
 from .equations.inflow import InflowOutflow
 from .equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
 from .equations.subgrid import WithSubgrid
+from .equations.walled import Walled
 from .errors import SetupError
 from .evaluation import Evaluation
 from .gradients import BacksolveAdjoint, ForwardSensitivity, interpolating_adjoint, quadrature_adjoint
@@ -21,6 +22,7 @@ from .networks import ConvGRU, ConvNet, EnergyConservingClosure, Polynomial, Qua
 from .solvers import ETDRK, AdaptiveSolver, FixedSolver, KenCarp47, Rodas4P, RungeKutta, TorchdiffeqSolver
 from .training import Stage, Trainer
 from .units import Units
+from .walls import WalledGrid
 
 __version__: str
 __all__ = [
@@ -55,6 +57,7 @@ __all__ = [
     "RandomForcing",
     "RandomInflow",
     "RandomSeries",
+    "RandomSignal",
     "RandomWaves",
     "Rodas4P",
     "RungeKutta",
@@ -71,6 +74,8 @@ __all__ = [
     "TwoScaleLorenz96",
     "Uniform",
     "Units",
+    "Walled",
+    "WalledGrid",
     "WhiteNoise",
     "WithSubgrid",
     "block_average",

@@ -4,30 +4,45 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
+from closure.conditions import NONE, Conditions
 from closure.equations import Equation
 from closure.equations.inflow import InflowOutflow
 from closure.errors import SetupError, require_count, require_positive, require_range
 from closure.modules import seeded
+from closure.walls import WalledGrid
+from closure.walls.waves import random_waves
 
 HARMONICS = 8
 InitialCondition = Callable[[Equation, np.random.Generator], NDArray[np.float64]]
 
 
-def draw_state(start: InitialCondition, equation: Equation, seed: Sequence[int], index: int) -> NDArray[np.float64]:
-    """It depends on `seed` and `index` alone, also if `start` draws from a global stream."""
-    with seeded(int(np.random.SeedSequence([*seed, index]).generate_state(1)[0])):
+def draw_state(
+    start: InitialCondition, equation: Equation, seed: Sequence[int], index: int, given: Conditions = NONE
+) -> NDArray[np.float64]:
+    """It depends on `seed` and `index` alone, also if `start` draws from a global stream.
+
+    The conditions that its trajectory is `given` are present meanwhile, so that it can meet wall values.
+    """
+    blank = torch.zeros(1, 1, *equation.grid.shape, dtype=torch.float64)
+    with seeded(int(np.random.SeedSequence([*seed, index]).generate_state(1)[0])), given.at(blank.new_zeros(1), blank):
         return start(equation, np.random.default_rng([*seed, index]))
 
 
-def draw_states(start: InitialCondition, equation: Equation, seed: Sequence[int], count: int) -> NDArray[np.float64]:
-    return np.stack([draw_state(start, equation, seed, index) for index in range(count)])
+def draw_states(
+    start: InitialCondition, equation: Equation, seed: Sequence[int], count: int, given: Conditions = NONE
+) -> NDArray[np.float64]:
+    return np.stack([draw_state(start, equation, seed, i, given.select(slice(i, i + 1))) for i in range(count)])
 
 
 @dataclass(frozen=True)
 class RandomWaves:
-    """Thesis (4.10): the modes +-1 to +-`modes` with complex normal amplitudes, scaled to max |u| = `peak`."""
+    """Thesis (4.10): the modes +-1 to +-`modes` with complex normal amplitudes, scaled to max |u| = `peak`.
+
+    Between walls they are the sines and cosines up to that wavenumber, on top of what the wall values ask for.
+    """
 
     modes: int = 10
     peak: float = 2.0
@@ -37,6 +52,8 @@ class RandomWaves:
         require_positive("peak", self.peak)
 
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
+        if isinstance(equation.grid, WalledGrid):
+            return random_waves(equation.grid, equation.channels, self.modes, self.peak, generator)
         (cells,) = equation.grid.shape
         wavenumbers = np.concatenate([np.arange(1, self.modes + 1), -np.arange(1, self.modes + 1)])
         real, imaginary = generator.standard_normal((2, equation.channels, len(wavenumbers)))
@@ -85,6 +102,8 @@ class RandomSeries:
         require_positive("size", self.size)
 
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
+        if isinstance(equation.grid, WalledGrid):
+            raise SetupError("RandomSeries is periodic, and does not meet the walls. Use closure.RandomWaves.")
         draws = (_random_amplitudes(self.mean, self.size, generator) for _ in range(equation.channels))
         return np.stack([_series(amplitudes, _fractions(equation)) for amplitudes in draws])
 

@@ -32,6 +32,7 @@ class TestedModel:
     fields: int
     has_subgrid: bool
     is_driven: bool
+    has_walls: bool = False
 
 
 def _spectrum(x: TestedModel) -> dict[str, float]:
@@ -51,7 +52,7 @@ def _input_sensitivity(x: TestedModel) -> dict[str, Any]:
 
 
 def _long_run(x: TestedModel, deviation: ensemble.Deviation = 0.0) -> dict[str, Any]:
-    return statistics.long_run(x.model, x.test.head(LONG_RUNS), x.long_run_steps, x.evaluation, deviation)
+    return statistics.long_run(x.model, x.test.head(LONG_RUNS), x.long_run_steps, x.evaluation, deviation, x.has_walls)
 
 
 def _ensemble(x: TestedModel) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def test_diffusion_damps_the_nyquist_mode():
         ([0, 0, -1], "order 2"),
         ([0, 0, 1, 0, 1, 2], "order 4"),
         (0.1, "must list"),
-        (["a"], "position 0"),
+        (["1 a"], "position 0"),
         ([0], "no terms"),
     ],
 )

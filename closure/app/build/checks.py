@@ -25,6 +25,7 @@ from closure.training import PENALTIES, Stage
 from closure.training.update import require_trainable
 from closure.training.validation import forecast_test
 from closure.units import along_fields, deviation
+from closure.walls import WalledGrid
 
 # Rough counts of the arrays of one shape that are alive at once.
 COPIES_OF_DATA, COPIES_OF_FINE_CELL, COPIES_OF_WINDOW, COPIES_OF_WEIGHTS = 4, 1000, 10, 10
@@ -59,7 +60,8 @@ def check_data(settings: Resolved, splits: Sequence[str] = SPLITS) -> None:
         raise SetupError("The equation depends on position, so shifted data would not solve it. Set data.shifts=1.")
     if not settings.data.path:
         simulation = datasets.simulation(settings, "train")
-        start = simulation.initial_condition(simulation.model.equation, np.random.default_rng(0))
+        with equations.trying(settings, fine=True):
+            start = simulation.initial_condition(simulation.model.equation, np.random.default_rng(0))
         simulation.observe(torch.as_tensor(start)[None])
     for path in (datasets.path(settings, split) for split in splits):
         if settings.data.digest and not path.is_file():
@@ -88,6 +90,8 @@ def _checked_model(settings: Resolved) -> Model:
     model, evaluation, grid = models.model(settings), models.evaluation(settings), equations.grid(settings)
     if settings.network.is_own:
         probes.require_output_shape(model, grid, models.network_channels(settings)[1])
+    if settings.pde.has_walls:
+        probes.require_ends_apart(models.network(settings), models.network_channels(settings)[0], grid)
     if settings.network.is_own or settings.pde.is_own:
         probes.require_repeatable(models.model(settings), models.model(settings), grid)
     diagnostics.check(settings.evaluation.diagnostics, model)
@@ -103,6 +107,8 @@ def _checked_model(settings: Resolved) -> Model:
     _require_window(settings, model, "test", evaluation.window, None, "evaluation.steps")
     for stage in models.stages(settings) if settings.will_train else ():
         stage.loss(model)
+        if stage.mirror and isinstance(grid, WalledGrid) and not grid.walls.is_antisymmetric:
+            raise SetupError("-u(-x) does not meet these walls when u(x) does. Set training.mirror=false.")
         if stage.mirror and (
             settings.pde.subgrid
             or any(settings.data.condition_axes.values())
@@ -126,6 +132,8 @@ def _mirror(u: State) -> State:
 
 def is_uniform(settings: Resolved) -> bool:
     """Whether the equation is the same at every position of the fine grid."""
+    if settings.pde.has_walls:
+        return False
     with equations.trying(settings, fine=True):
         return _has_symmetry(settings, equations.physics(settings, fine=True), lambda u: u.roll(1, -1))
 

@@ -106,6 +106,8 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
         yield "data.fine.cells=auto", ["data.tolerance"]
     if all(isinstance(x["unroll"], int) and x["unroll"] <= (config.gradient.truncate or 0) for x in stages):
         yield "a longer training.unroll", ["gradient.truncate"]
+    if not config.pde.has_walls:
+        yield "pde.boundary=dirichlet or neumann", ["pde.wall_values"]
     if config.data.path:
         yield "generated data", [f"data.{key}" for key in SIMULATION_KEYS]
     else:

@@ -17,6 +17,7 @@ else:
 
 AUTO = "auto"
 SPLITS = ("train", "validation", "test")
+WALL_KEYS = {"boundary", "wall_values"}
 Auto = TypeVar("Auto")  # "auto" in a Config, and nothing in a Resolved
 Count = Annotated[int, Field(strict=True, ge=1)]
 Whole = Annotated[int, Field(strict=True, ge=0)]
@@ -26,6 +27,7 @@ NonNegative = Annotated[Number, Field(ge=0)]
 Precision = Literal["float32", "float64"]
 Axis = Literal["trajectory", "time", "x", "y", "z"]
 Names = str | tuple[str, ...]
+Boundary = Literal["periodic", "inflow", "dirichlet", "neumann"]
 
 
 class Call(Section, extra="allow"):
@@ -47,8 +49,13 @@ class Pde(Call, Generic[Auto]):
     cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis.")
     domain_extent: Positive | tuple[Positive, ...] | Auto = key(AUTO, "The length of the domain.")
     origin: Number | tuple[Number, ...] = key(0.0, "Where the first cell begins. It is filled in.")
-    boundary: Literal["periodic", "inflow"] = key("periodic", "What happens at the ends.")
+    boundary: Boundary | tuple[Any, ...] = key("periodic", "What happens at the ends. Unlike walls are [LEFT,RIGHT].")
+    wall_values: Number | str | tuple[Any, ...] = key(0.0, "u at a Dirichlet wall, or du/dx at a Neumann one.")
     subgrid: Literal["singular_vector", "energy_fit"] | None = key(None, "Adds a variable for the unresolved energy.")
+
+    @property
+    def has_walls(self) -> bool:
+        return self.boundary not in ("periodic", "inflow")
 
 
 class Scaling(Section, Generic[Auto]):
@@ -119,7 +126,7 @@ class Data(Section, Generic[Auto]):
     x: Names | bool | None = key(None, "The same for the points.")
     trajectories: tuple[Any, ...] | None = key(None, "Reads only those from FIRST to before STOP: [FIRST,STOP].")
     times: tuple[Any, ...] | None = key(None, "The same for the snapshots.")
-    endpoint: bool | Whole | None = key(None, "Whether the last point repeats the first, or how many are ghosts.")
+    endpoint: bool | Whole | None = key(None, "If the last point repeats the first or is on a wall; or a ghost count.")
     periodic: Literal[True] | None = key(None, "Joins ends that do not meet.")
     imaginary: Literal["drop", "channel"] | None = key(None, "What becomes of an imaginary part.")
     time_unit: str | None = key(None, "The unit of time of the equation, such as seconds or days.")
