@@ -59,7 +59,7 @@ def cached(folder: Path, label: str, settings: dict[str, Any], generate: Callabl
                 write_trajectories(path, data, settings)
             except OSError as error:
                 remedy = "Free some space there, or choose another folder with data.cache_dir=DIR."
-                raise SetupError(f"Cannot store the data in {folder}: {error.strerror}. {remedy}") from None
+                raise SetupError(f"Cannot store the data in {folder}: {error.strerror or error}. {remedy}") from None
     return data
 
 
