@@ -1,12 +1,15 @@
 from .acceleration import Accelerator
 from .app.cli.api import inspect, train
 from .app.run.trained import TrainedModel, load
+from .basis import Basis, fit_basis
 from .data import RandomInflow, RandomSeries, RandomWaves, Simulation, Trajectories, WhiteNoise, block_average
 from .data.filters import gaussian, spectral_cutoff, subsample
 from .data.subgrid import compress, energy_split, fit_compression, reconstruct
 from .equations import Burgers, ClosedEquation, Equation, KuramotoSivashinsky, Lorenz96, TwoScaleLorenz96
 from .equations.custom import CustomEquation, NoEquation
+from .equations.galerkin import Galerkin
 from .equations.inflow import InflowOutflow
+from .equations.ode import ODE
 from .equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
 from .equations.subgrid import WithSubgrid
 from .errors import SetupError
@@ -16,6 +19,7 @@ from .grid import Grid
 from .linear import Linear, Stencil
 from .models import ContinuousModel, DiscreteModel, Model
 from .networks import ConvGRU, ConvNet, EnergyConservingClosure, Polynomial, QuadraticFlux, Smagorinsky
+from .networks.dense import MLP
 from .solvers import ETDRK, AdaptiveSolver, FixedSolver, KenCarp47, Rodas4P, RungeKutta, TorchdiffeqSolver
 from .training import Stage, Trainer
 from .units import Units
@@ -23,9 +27,12 @@ from .units import Units
 __version__: str
 __all__ = [
     "ETDRK",
+    "MLP",
+    "ODE",
     "Accelerator",
     "AdaptiveSolver",
     "BacksolveAdjoint",
+    "Basis",
     "Burgers",
     "ClosedEquation",
     "ContinuousModel",
@@ -38,6 +45,7 @@ __all__ = [
     "Evaluation",
     "FixedSolver",
     "ForwardSensitivity",
+    "Galerkin",
     "Grid",
     "InflowOutflow",
     "KenCarp47",
@@ -71,6 +79,7 @@ __all__ = [
     "block_average",
     "compress",
     "energy_split",
+    "fit_basis",
     "fit_compression",
     "gaussian",
     "inspect",

@@ -18,7 +18,7 @@ def one_or_all(values: Sequence[Any]) -> Any:
 class Grid:
     """A periodic box of equal cells. Give one number for one dimension, or one per axis.
 
-    The first cell begins at the position `origin`.
+    The first cell begins at the position `origin`. A grid with no axes is that of a system of ODEs.
     """
 
     def __init__(
@@ -26,7 +26,6 @@ class Grid:
     ) -> None:
         self.shape = tuple(cells) if isinstance(cells, Sequence) else (cells,)
         self.ndim = len(self.shape)
-        require_count("the number of axes in cells", self.ndim)
         self.domain_extent, self.origin = (
             self._per_axis("domain_extent", domain_extent),
             self._per_axis("origin", origin),
@@ -47,6 +46,10 @@ class Grid:
     def __repr__(self) -> str:
         origin = f", origin={self.origin}" if any(self.origin) else ""
         return f"Grid(cells={self.shape}, domain_extent={self.domain_extent}{origin})"
+
+    def require_space(self, user: str, remedy: str) -> None:
+        if not self.ndim:
+            raise SetupError(f"{user} needs an axis of space, and this system has none. {remedy}")
 
     def centres(self, axis: int = -1) -> Tensor:
         return self.origin[axis] + (torch.arange(self.shape[axis], dtype=torch.float64) + 0.5) * self.spacing[axis]
@@ -90,3 +93,6 @@ class Grid:
 
     def divergence(self, face_flux: Tensor) -> Tensor:
         return (face_flux[..., 1:] - face_flux[..., :-1]) / self.spacing[-1]
+
+
+NO_SPACE = Grid((), ())

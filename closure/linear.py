@@ -16,12 +16,15 @@ CONTOUR_POINTS = 32
 class Linear:
     """A translation-invariant operator, given by its eigenvalue for each real Fourier mode.
 
-    The symbol has the shape of `torch.fft.rfftn` of a field, with an optional channel axis in front.
+    The symbol has the shape of `torch.fft.rfftn` of a field, with an optional channel axis in front. With no axis
+    of space it is one real rate for each channel, and a state is its own modes.
     """
 
     def __init__(self, grid: Grid, symbol: Tensor) -> None:
         self.grid = grid
-        self.symbol = Constant(symbol.to(torch.complex128))
+        if not grid.ndim and (symbol.is_complex() or symbol.ndim > 1):
+            raise SetupError("With no axis of space, the linear part is one real rate for each channel.")
+        self.symbol = Constant(symbol.to(torch.complex128 if grid.ndim else torch.float64))
         self.is_zero = not symbol.any()
 
     @staticmethod
@@ -32,10 +35,10 @@ class Linear:
         return self.from_modes(self.symbol.like(u) * self.to_modes(u))
 
     def to_modes(self, u: State) -> Tensor:
-        return torch.fft.rfftn(u, dim=self.grid.axes)
+        return torch.fft.rfftn(u, dim=self.grid.axes) if self.grid.ndim else u
 
     def from_modes(self, modes: Tensor) -> State:
-        return torch.fft.irfftn(modes, s=self.grid.shape, dim=self.grid.axes)
+        return torch.fft.irfftn(modes, s=self.grid.shape, dim=self.grid.axes) if self.grid.ndim else modes
 
     def function(self, f: Callable[[Tensor], Tensor], h: float) -> Constant:
         """The symbol of f(hL), for an f that is analytic but whose formula cancels near 0.
@@ -45,11 +48,11 @@ class Linear:
         z = h * self.symbol.exact
         angles = 2 * math.pi * (torch.arange(CONTOUR_POINTS, dtype=torch.float64) + 0.5) / CONTOUR_POINTS
         values = torch.where(z.abs() < 0.5, f(z[..., None] + torch.exp(1j * angles)).mean(-1), f(z))
-        return Constant(torch.where(z.imag == 0, values.real + 0j, values))
+        return Constant(torch.where(z.imag == 0, values.real + 0j, values) if z.is_complex() else values.real)
 
     def with_idle_channels(self, active: int, idle: int) -> "Linear":
         """This operator on the first `active` channels, and zero on `idle` more."""
-        modes = self.symbol.exact.shape[-self.grid.ndim :]
+        modes = self.symbol.exact.shape[-self.grid.ndim :] if self.grid.ndim else ()
         symbol = self.symbol.exact.expand(active, *modes)
         return Linear(self.grid, torch.cat([symbol, symbol.new_zeros(idle, *modes)]))
 

@@ -23,6 +23,11 @@ def sample_mean(u: State) -> PerSample:
     return u.mean(dim=tuple(range(1, u.ndim)), keepdim=True)
 
 
+def flat_space(u: Tensor, first_axis: int) -> Tensor:
+    """With the axes from `first_axis` on as one, which has length 1 if there are none."""
+    return u[..., None].flatten(first_axis)
+
+
 def weighted_sum(weights: Iterable[float], terms: Iterable[Tensor]) -> Tensor:
     """The sum of weight * term over the shorter of the two, skipping weights that are zero."""
     pairs = list(zip(weights, terms, strict=False))

@@ -12,7 +12,7 @@ from closure.equations import Equation
 from closure.errors import SetupError
 from closure.solvers import Scheme
 from closure.solvers.automatic import NoStableStep, longest_step, steps_for_forcing
-from closure.tensors import per_sample
+from closure.tensors import flat_space, per_sample
 from closure.units import Units, along_fields, deviation, root_mean_square
 
 # The time error that the coarse solver may make, as a share of the change between two snapshots.
@@ -49,7 +49,7 @@ def _pairs_at(data: Trajectories, places: Tensor) -> Trajectories:
 @torch.no_grad()
 def coarse_step(scheme: Scheme, equation: Equation, train: Trajectories) -> float:
     """From typical snapshots and those with the largest values, which limit it."""
-    peaks = train.snapshots[:, :-1].flatten(3).norm(math.inf, 3).flatten(0, 1)
+    peaks = flat_space(train.snapshots[:, :-1], 3).norm(math.inf, 3).flatten(0, 1)
     peaks = (peaks / peaks.amax(0)).nan_to_num().amax(1)
     samples = typical_pairs(train), _pairs_at(train, peaks.topk(min(LARGEST_SAMPLES, len(peaks))).indices)
     u, times = torch.cat([x.snapshots[:, 0] for x in samples]), torch.cat([x.start_times for x in samples])
@@ -80,6 +80,11 @@ class Sizes:
         shift = [*map(_rounded_shift, units.shift, units.scale)]
         return Units(shift, [*map(rounded, units.scale)], [*map(rounded, units.term)])
 
+    def of_coefficients(self) -> Units:
+        """Those of an orthonormal basis share one scale, so that their error is measured as that of the field is."""
+        count, scale = self.states.shape[1], _magnitude(self.states, 0) or 1.0
+        return Units([0.0] * count, [scale] * count, self.of_each_field().term)
+
     def pooled(self) -> dict[str, float]:
         """Over all fields, by the names of a network's arguments."""
         size = float(deviation(self.states.flatten()[None, None]))
@@ -95,6 +100,6 @@ class Sizes:
         term = (
             self.missing - along_fields(self.missing.new_tensor(centre.shift), self.missing) if centre else self.missing
         )
-        size, means = root_mean_square(term), root_mean_square(term.flatten(2).mean(2))
+        size, means = root_mean_square(term), root_mean_square(flat_space(term, 2).mean(2))
         is_rounding = size * (1.0 if is_state else self.dt) < 1e-6 * deviation(self.states)
         return bool(((means <= CONSERVED_SHARE * size) | is_rounding).all())

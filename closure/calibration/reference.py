@@ -18,7 +18,7 @@ from closure.errors import SetupError
 from closure.grid import one_or_all
 from closure.solvers import Scheme
 from closure.solvers.automatic import NoStableStep, steps_for_forcing
-from closure.tensors import per_sample
+from closure.tensors import flat_space, per_sample
 from closure.units import by_field, root_mean_square
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ def hardest(start: InitialCondition, equation: Equation, everyone: Sequence[Traj
     for first in range(0, len(everyone), STATES_AT_ONCE):
         u = initial_states(start, equation, everyone[first : first + STATES_AT_ONCE])
         rates = equation.explicit(per_sample(u.new_zeros(len(u)), u), u)
-        measures.append(torch.stack([x.flatten(2).abs().amax(2) for x in (u, rates)]))
+        measures.append(torch.stack([flat_space(x, 2).abs().amax(2) for x in (u, rates)]))
     sizes = torch.cat(measures, 1)
     shares = (sizes / sizes.mean(1, keepdim=True)).nan_to_num().sum(2).float()
     ranks = shares.argsort(dim=1, descending=True, stable=True)
@@ -124,7 +124,8 @@ class Trials:
 
 
 def _unstable(pilot: Pilot, reason: NoStableStep) -> SetupError:
+    shape = pilot.equation.grid.shape
+    place, keys = (f" on {one_or_all(shape)} cells", "data.fine.cells and ") if shape else ("", "")
     return SetupError(
-        f"In the fine simulation on {one_or_all(pilot.equation.grid.shape)} cells, by t = {pilot.time:g}: {reason} "
-        "Or set data.dt, or data.fine.cells and data.solver.step."
+        f"In the fine simulation{place}, by t = {pilot.time:g}: {reason} Or set data.dt, or {keys}data.solver.step."
     )

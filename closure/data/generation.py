@@ -32,6 +32,10 @@ class Simulation:
     dtype: torch.dtype = torch.float64
     shifts: tuple[int, ...] = (0,)
 
+    def __post_init__(self) -> None:
+        if any(self.shifts):
+            self.model.equation.grid.require_space("A shift", "Leave out the shifts.")
+
     def _views(self, u: Tensor) -> Tensor:
         return torch.stack([self.observe(u.roll(shift, -1)) for shift in self.shifts], 1).flatten(0, 1)
 

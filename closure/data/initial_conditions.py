@@ -12,6 +12,7 @@ from closure.errors import SetupError, require_count, require_positive, require_
 from closure.modules import seeded
 
 InitialCondition = Callable[[Equation, np.random.Generator], NDArray[np.float64]]
+WITHOUT_SPACE = "Set data.initial_condition._target_ to closure.WhiteNoise, or to a function of your own."
 
 
 def draw_state(start: InitialCondition, equation: Equation, seed: Sequence[int], index: int) -> NDArray[np.float64]:
@@ -36,6 +37,7 @@ class RandomWaves:
         require_positive("peak", self.peak)
 
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
+        equation.grid.require_space("RandomWaves", WITHOUT_SPACE)
         (cells,) = equation.grid.shape
         wavenumbers = np.concatenate([np.arange(1, self.modes + 1), -np.arange(1, self.modes + 1)])
         real, imaginary = generator.standard_normal((2, equation.channels, len(wavenumbers)))
@@ -69,6 +71,7 @@ def _series(amplitudes: NDArray[np.float64], fractions: NDArray[np.float64]) -> 
 
 
 def _fractions(equation: Equation) -> NDArray[np.float64]:
+    equation.grid.require_space("A random series", WITHOUT_SPACE)
     return equation.grid.centres().numpy() / equation.grid.domain_extent[-1]
 
 

@@ -57,6 +57,8 @@ class Trajectories:
 
     def with_mirror_images(self) -> "Trajectories":
         """These trajectories and then -u(-x) of each, which solves an equation such as Burgers' if u does."""
+        if self.snapshots.ndim == 3:
+            raise SetupError("Mirror images need an axis of space, and this data has none.")
         snapshots, derivatives = (
             None if u is None else torch.cat([u, -u.flip(-1)]) for u in (self.snapshots, self.derivatives)
         )

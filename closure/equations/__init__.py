@@ -4,17 +4,21 @@ from closure.equations.base import Equation
 from closure.equations.burgers import Burgers
 from closure.equations.closed import ClosedEquation
 from closure.equations.custom import CustomEquation, NoEquation
+from closure.equations.galerkin import Galerkin
 from closure.equations.inflow import InflowOutflow
 from closure.equations.kuramoto_sivashinsky import KuramotoSivashinsky
 from closure.equations.lorenz96 import Lorenz96, TwoScaleLorenz96
+from closure.equations.ode import ODE
 from closure.equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
 from closure.equations.subgrid import WithSubgrid
 
 __all__ = [
+    "ODE",
     "Burgers",
     "ClosedEquation",
     "CustomEquation",
     "Equation",
+    "Galerkin",
     "InflowOutflow",
     "KortewegDeVries",
     "KuramotoSivashinsky",

@@ -13,6 +13,7 @@ class Equation(nn.Module):
 
     channels: int = 1
     hidden: int = 0  # how many of the last channels the data does not have
+    names: tuple[str, ...] = ()  # of the channels, for scores and figures
 
     def __init__(self, grid: Grid, linear: Linear | None = None) -> None:
         super().__init__()

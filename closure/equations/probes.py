@@ -21,7 +21,8 @@ def reads_time(equation: Equation, time: Tensor, u: State) -> bool:
     class Watched(Tensor):
         @classmethod
         def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-            uses.append(function)
+            if function is not Tensor.reshape:  # whose result is watched in turn
+                uses.append(function)
             return super().__torch_function__(function, types, args, kwargs or {})
 
     equation(per_sample(time.to(u), u).as_subclass(Watched), u)

@@ -13,7 +13,7 @@ from closure.data import Trajectories, block_average
 from closure.errors import SetupError, require_count, require_positive
 from closure.models import Model
 from closure.rollout import rollout
-from closure.tensors import Snapshots
+from closure.tensors import Snapshots, flat_space
 from closure.units import Units
 
 # A forecast whose error exceeds the reference's size by this factor has diverged, even if it is still finite.
@@ -133,6 +133,8 @@ class Evaluation:
 
     def scored(self, u: Snapshots) -> Snapshots:
         """The fields and cells that count, in their own units."""
+        if self.cells and u.ndim == 3:
+            raise SetupError("Scores over cells need an axis of space. Leave out evaluation.cells.")
         if self.cells and self.cells > u.shape[-1]:
             raise SetupError(
                 f"Scores cannot use {self.cells} cells of a grid of {u.shape[-1]}. Lower evaluation.cells."
@@ -162,15 +164,18 @@ class Evaluation:
         for indices in zip(trajectories.split(batch_size), starts.split(batch_size), strict=True):
             batch = data.take(*indices, self.window)
             past, reference = batch.snapshots.split([self.context, self.steps], 1)
-            with torch.no_grad():
-                prediction = rollout(model, past, self.steps, batch.start_times + (self.context - 1) * data.dt)
-            yield prediction, reference
+            yield self.predict(model, past, reference, batch.start_times + (self.context - 1) * data.dt), reference
+
+    @torch.no_grad()
+    def predict(self, model: Model, past: Snapshots, reference: Snapshots, time: Tensor) -> Snapshots:
+        """What is compared with the `reference`."""
+        return rollout(model, past, reference.shape[1], time)
 
     def __call__(self, model: Model, data: Trajectories) -> Scores:
         pieces, by_field = [], []
         for forecast in self.forecasts(model, data):
             prediction, reference = (self.scored(u).double() for u in forecast)
-            by_field.append((prediction - reference).square().flatten(3).mean((1, 3)))
+            by_field.append(flat_space(prediction - reference, 3).square().mean((1, 3)))
             prediction, reference = self.pooled(prediction), self.pooled(reference)
             pieces.append(torch.stack([u.square().flatten(2).mean(2) for u in (prediction - reference, reference)]))
         errors, sizes = torch.cat(pieces, 1).cpu()

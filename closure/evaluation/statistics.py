@@ -10,13 +10,18 @@ from closure.evaluation.ensemble import Deviation, normal_noise
 from closure.evaluation.metrics import DIVERGENCE_FACTOR, Evaluation
 from closure.models import Model
 from closure.rollout import rollout
-from closure.tensors import Snapshots
+from closure.tensors import Snapshots, flat_space
 
 BINS = 60
 
 
 def energy_spectrum(u: Snapshots) -> Tensor:
-    """The mean energy in each Fourier mode of the last axis. It sums to the mean of u^2 / 2."""
+    """The mean energy in each Fourier mode of the last axis. It sums to the mean of u^2 / 2.
+
+    With no axis of space, it is the energy in each channel.
+    """
+    if u.ndim == 3:
+        return u.square().mean((0, 1)) / (2 * u.shape[2])
     cells = u.shape[-1]
     energy = torch.fft.rfft(u, norm="forward").abs().square().flatten(0, -2).mean(0)
     unpaired = 2 * torch.arange(len(energy), device=u.device) % cells == 0
@@ -49,7 +54,8 @@ def long_run(
     low, high = low - 0.1 * (high - low), high + 0.1 * (high - low)
     expected, found = _distribution(reference, low, high), _distribution(run.nan_to_num(), low, high) * spoilt
     expected_energy, found_energy = energy_spectrum(reference), energy_spectrum(run) * spoilt
-    means = torch.cat([past[:, -1:], run], 1).double().flatten(3).mean(3)
+    means = flat_space(torch.cat([past[:, -1:], run], 1), 3).double().mean(3)
+    drift = {"momentum_drift": (means[:, 1:] - means[:, :1]).abs().amax((0, 2))} if run.ndim > 3 else {}
     return {
         "diverged": diverged,
         "largest_value": float(peaks.max()),
@@ -57,6 +63,6 @@ def long_run(
         "total_variation": float((found - expected).abs().sum() / 2),
         "spectrum": {"reference": expected_energy, "model": found_energy},
         "distribution": {"range": [low, high], "reference": expected, "model": found},
-        "momentum_drift": (means[:, 1:] - means[:, :1]).abs().amax((0, 2)),
+        **drift,
         "energy": run.square().transpose(0, 1).flatten(1).mean(1) / 2,
     }

@@ -2,12 +2,14 @@
 
 from closure.networks.classical import Polynomial, Smagorinsky
 from closure.networks.convolutional import ConvNet
+from closure.networks.dense import MLP
 from closure.networks.energy_conserving import EnergyConservingClosure
 from closure.networks.quadratic_flux import QuadraticFlux
 from closure.networks.recurrent import ConvGRU
 from closure.networks.spectrum import predicted_eigenvalues
 
 __all__ = [
+    "MLP",
     "ConvGRU",
     "ConvNet",
     "EnergyConservingClosure",

@@ -5,6 +5,7 @@ from torch import nn
 
 from closure.errors import SetupError, require_count, require_positive, require_range
 from closure.grid import Grid
+from closure.networks.layers import WITHOUT_SPACE
 from closure.tensors import State
 
 
@@ -18,6 +19,7 @@ class Smagorinsky(nn.Module):
 
     def __init__(self, grid: Grid, inputs: int = 1, outputs: int = 1, constant: float = 0.3) -> None:
         super().__init__()
+        grid.require_space("The Smagorinsky closure", WITHOUT_SPACE)
         require_positive("constant", constant)
         _require_no_memory("Smagorinsky", inputs, outputs)
         if grid.ndim != 1:

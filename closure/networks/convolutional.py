@@ -1,24 +1,18 @@
 """The thesis's periodic convolutional network."""
 
-import math
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
+from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional
 
 from closure.equations import Equation
-from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
+from closure.errors import SetupError, require_count, require_positive
 from closure.grid import Grid
+from closure.networks.layers import ACTIVATIONS, WITHOUT_SPACE, initialised, require_layer_settings
 from closure.tensors import State
 
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "tanh": torch.tanh,
-    "relu": torch.relu,
-    "gelu": functional.gelu,
-    "silu": functional.silu,
-}
 CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}
 
 
@@ -51,18 +45,11 @@ class ConvNet(nn.Module):
         equation: Equation | None = None,
     ) -> None:
         super().__init__()
-        require_choice("activation", activation, *ACTIVATIONS)
+        grid.require_space("A convolutional network", WITHOUT_SPACE)
+        require_layer_settings(hidden, activation, input_shift, input_scale, output_scale, last_layer_gain)
         require_count("width", width)
         if width % 2 == 0:
             raise SetupError(f"width must be odd so that the kernel has a centre: try {width + 1}.")
-        if not isinstance(hidden, Sequence):
-            raise SetupError(f"hidden must list the channels of each hidden layer, such as [{hidden}].")
-        for channels in hidden:
-            require_count("each entry of hidden", channels)
-        require_range("input_shift", input_shift, -math.inf)
-        require_positive("input_scale", input_scale)
-        require_positive("output_scale", output_scale)
-        require_range("last_layer_gain", last_layer_gain)
         self.grid, self.width, self.activation = grid, width, ACTIVATIONS[activation]
         self.inputs, self.outputs, self.square, self.difference = inputs, outputs, square, difference
         self.input_shift, self.input_scale, self.output_scale = input_shift, input_scale, output_scale
@@ -73,12 +60,7 @@ class ConvNet(nn.Module):
                 raise SetupError("rate_scale needs the equation whose right-hand side the network is to read.")
         self.features = inputs * (2 if square else 1) + (self.equation.channels if self.equation else 0)
         sizes = [self.features, *hidden, outputs * (grid.ndim if difference else 1)]
-        layers = [CONVOLUTIONS[grid.ndim](before, after, width) for before, after in pairwise(sizes)]
-        for layer in layers:
-            assert layer.bias is not None
-            nn.init.xavier_uniform_(layer.weight, gain=last_layer_gain if layer is layers[-1] else 1.0)
-            nn.init.zeros_(layer.bias)
-        self.layers = nn.ModuleList(layers)
+        self.layers = initialised(partial(CONVOLUTIONS[grid.ndim], kernel_size=width), sizes, last_layer_gain)
 
     def forward(self, u: State) -> State:
         x = u - self.input_shift if self.input_shift else u

@@ -9,6 +9,7 @@ from torch.nn import functional
 from closure.equations import Equation
 from closure.errors import SetupError, require_choice, require_count
 from closure.networks.convolutional import ConvNet
+from closure.networks.layers import WITHOUT_SPACE
 from closure.tensors import State
 
 
@@ -35,6 +36,7 @@ class EnergyConservingClosure(nn.Module):
         last_layer_gain: float = 1.0,
     ) -> None:
         super().__init__()
+        equation.grid.require_space("The energy-conserving closure", WITHOUT_SPACE)
         require_choice("dissipative", dissipative, True, False)
         require_count("stencil_width", stencil_width, 3)
         if stencil_width % 2 == 0:

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from closure.errors import SetupError, require_count, require_positive
 from closure.grid import Grid
+from closure.networks.layers import WITHOUT_SPACE
 from closure.tensors import State
 
 
@@ -19,6 +20,7 @@ class QuadraticFlux(nn.Module):
         self, grid: Grid, inputs: int = 1, outputs: int = 1, width: int = 8, output_scale: float = 1.0
     ) -> None:
         super().__init__()
+        grid.require_space("The quadratic flux", WITHOUT_SPACE)
         require_count("width", width, 2)
         require_positive("output_scale", output_scale)
         if width % 2:

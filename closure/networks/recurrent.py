@@ -1,6 +1,6 @@
 """A convolutional gated recurrent unit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import torch
@@ -9,11 +9,15 @@ from torch import nn
 from closure.errors import SetupError
 from closure.grid import Grid
 from closure.networks.convolutional import ConvNet
+from closure.networks.dense import MLP
 from closure.tensors import State
 
 
 class ConvGRU(nn.Module):
-    """Maps (x, h) to (a `ConvNet` of x and the next h, the next h), where h is the last `latent` channels."""
+    """Maps (x, h) to (a `ConvNet` of x and the next h, the next h), where h is the last `latent` channels.
+
+    With no axis of space, its layers are dense.
+    """
 
     def __init__(
         self,
@@ -32,7 +36,8 @@ class ConvGRU(nn.Module):
         if not latent:
             raise SetupError("A recurrent network needs a model that keeps its state. Use model=recurrent.")
         self.latent, self.input_shift, self.input_scale = latent, input_shift, input_scale
-        network = partial(ConvNet, grid, inputs, width=width, activation=activation)
+        layers: Callable[..., nn.Module] = partial(ConvNet, width=width) if grid.ndim else MLP
+        network = partial(layers, grid, inputs, activation=activation)
         self.gates, self.candidate = network(2 * latent, ()), network(latent, ())
         self.readout = network(outputs - latent, hidden, last_layer_gain=last_layer_gain)
 

@@ -17,7 +17,7 @@ def predicted_eigenvalues(model: nn.Module) -> Tensor:
     if network is None or (network.inputs, network.outputs) != (1, 1):
         raise SetupError(
             "Eigenvalue penalties and predicted spectra need a convolutional network from one channel to one. "
-            "Use model.memory=0, or training.penalty=l2."
+            "Use one with model.memory=0, or training.penalty=l2."
         )
     impulse = next(network.parameters()).new_zeros(1, 1, *network.grid.shape)
     impulse.view(-1)[:1].fill_(1)

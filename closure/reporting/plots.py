@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 
 from closure.files import replacing
 
+REFERENCE_STYLE = {"color": "black", "linestyle": "--", "zorder": 3}
+
 
 @contextmanager
 def figure(
@@ -63,7 +65,7 @@ def draw_energies(axes: Any, times: Any, lines: dict[str, Any], time_label: str 
     parts = {"resolved": [1, 0], "subgrid": [0, 1], "total": [1, 1]}
     for axis, (title, weights) in zip(axes, parts.items(), strict=False):
         for label, energies in lines.items():
-            style = {"color": "black", "linestyle": "--", "zorder": 3} if label == "reference" else {}
+            style = REFERENCE_STYLE if label == "reference" else {}
             axis.plot(times, np.clip(np.asarray(energies) @ weights, 0, 1e30), label=literal(label), **style)
         ceiling = 2 * (np.asarray(lines["reference"]) @ weights).max()
         if 0 < ceiling < axis.get_ylim()[1]:

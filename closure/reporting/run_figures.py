@@ -10,10 +10,16 @@ from torch import Tensor
 
 from closure.evaluation import Evaluation, Scores
 from closure.grid import Grid
+from closure.reporting.curves import draw_curves
 from closure.reporting.plots import draw_energies, figure, literal, log_plot, space_time
+from closure.reporting.run_summary import LABELS
 
-MODEL_LABELS = {"test": "this model", "baseline": "no network"}
 MOST_FIELDS = 4  # side by side in one figure
+MOST_CURVES = 8
+
+
+def _pooling(evaluation: Evaluation) -> str:
+    return ", in standard units" * evaluation.is_relative
 
 
 class Figures:
@@ -21,7 +27,6 @@ class Figures:
         self.folder, self.title, self.evaluation = folder, title, evaluation
         self.step = dt / (evaluation.lyapunov_time or 1)
         self.time_label = "time / Lyapunov time" if evaluation.lyapunov_time else "time"
-        self._pooling = ", in deviations of each field" * evaluation.is_relative
 
     def _figure(self, name: str, rows: int = 1, **layout: Any) -> AbstractContextManager[Any]:
         return figure(self.folder / f"{name}.png", self.title, rows, sharex=rows > 1, **layout)
@@ -52,16 +57,49 @@ class Figures:
             if scores.vpt is not None:
                 axes[-1, 0].legend(loc="upper left")
 
-    def error_growth(self, scores: dict[str, Scores]) -> None:
-        with self._figure("error_growth") as axis:
+    def curves(self, forecasts: dict[str, Tensor]) -> None:
+        """The first test forecast of each model and the "reference", for a system with no axis of space."""
+        lines = {LABELS.get(name, name): self.evaluation.scored(u[None])[0].cpu() for name, u in forecasts.items()}
+        steps, count = lines["reference"].shape
+        rows = min(count, MOST_CURVES)
+        with self._figure("forecast", rows, size=(7.5, 1.6 + 1.2 * rows), squeeze=False) as axes:
+            for index, (axis,) in enumerate(axes):
+                variable = {name: u[:, index] for name, u in lines.items()}
+                draw_curves(axis, self.evaluation.field_name(index), self._times(steps), variable)
+            axes[0, 0].set_title(f"the first {rows} of {count} variables" * (count > rows))
+            axes[0, 0].legend(ncols=3, fontsize="small")
+            axes[-1, 0].set_xlabel(self.time_label)
+
+    def full_grid(
+        self, forecasts: dict[str, Tensor], scores: dict[str, Scores], grid: Grid, evaluation: Evaluation
+    ) -> None:
+        """A reduced model's errors on the full grid, and its first field along the last axis at three times."""
+        self.error_growth(scores, "full_grid_error", evaluation)
+        if not grid.ndim:
+            return
+        lines = {LABELS.get(name, name): u[:, :1].flatten(1, -2)[:, 0].cpu() for name, u in forecasts.items()}
+        steps = sorted({(evaluation.steps - 1) * share // 4 for share in (1, 2, 4)})
+        with self._figure("full_grid", len(steps), size=(7.5, 7.0), squeeze=False) as axes:
+            for step, (axis,) in zip(steps, axes, strict=True):
+                draw_curves(axis, evaluation.field_name(0), grid.centres(), {x: u[step] for x, u in lines.items()})
+                axis.set_title(f"{self.time_label} = {self.step * (step + 1):.3g}")
+            axes[0, 0].legend(ncols=2, fontsize="small")
+            axes[-1, 0].set_xlabel("x")
+
+    def error_growth(
+        self, scores: dict[str, Scores], file: str = "error_growth", evaluation: Evaluation | None = None
+    ) -> None:
+        with self._figure(file) as axis:
             for name, result in scores.items():
                 errors, diverged = result.rmse_by_step().numpy(), int(result.diverged.sum())
-                label = MODEL_LABELS[name] + (f" ({diverged} diverged)" if diverged else "")
+                label = LABELS[name] + (f" ({diverged} diverged)" if diverged else "")
                 (line,) = log_plot(axis, self._times(len(errors)), errors, label=label)
                 if result.vpt is not None:
                     vpt = float(result.vpt.mean())
                     axis.axvline(vpt, color=line.get_color(), linestyle=":", label=f"mean VPT {vpt:.2f}")
-            axis.set(xlabel=self.time_label, ylabel="RMSE over the test forecasts" + self._pooling)
+            axis.set(
+                xlabel=self.time_label, ylabel="RMSE over the test forecasts" + _pooling(evaluation or self.evaluation)
+            )
             axis.legend()
 
     def loss(self, history: list[dict[str, Any]]) -> None:
@@ -122,17 +160,19 @@ class Figures:
                 axis.set(xlabel=self.time_label, ylabel="root mean square")
                 axis.legend()
         if run := found.get("long_run"):
+            has_space = "momentum_drift" in run
             with self._figure("long_run", columns=3, size=(11.0, 3.6)) as (spectrum, distribution, drift):
                 for name in ("reference", "model"):
                     energies, shares = run["spectrum"][name], run["distribution"][name]
                     log_plot(spectrum, range(len(energies)), energies, label=name)
                     low, high = run["distribution"]["range"]
                     distribution.stairs(np.nan_to_num(shares), np.linspace(low, high, len(shares) + 1))
-                spectrum.set(xlabel="Fourier mode", ylabel="energy")
+                spectrum.set(xlabel="Fourier mode" if has_space else "variable", ylabel="energy")
                 spectrum.legend()
                 distribution.set(
-                    xlabel="u" + " less its mean" * bool(self.evaluation.units) + self._pooling,
+                    xlabel="u" + " less its mean" * bool(self.evaluation.units) + _pooling(self.evaluation),
                     ylabel="share of values",
                 )
-                drift.plot(self._times(len(run["momentum_drift"])), run["momentum_drift"])
-                drift.set(xlabel=self.time_label, ylabel="largest change of the mean of u")
+                series = run["momentum_drift" if has_space else "energy"]
+                drift.plot(self._times(len(series)), series)
+                drift.set(xlabel=self.time_label, ylabel="largest change of the mean of u" if has_space else "energy")

@@ -11,6 +11,7 @@ from rich.text import Text
 
 ENDED = ("finished", "diverged")  # the statuses of a run that has scores
 MODELS = {"test": "this model", "baseline": "no network"}
+LABELS = MODELS | {"projection": "projection of the reference"}
 
 
 def describe_protocol(metrics: dict[str, Any]) -> str:
@@ -61,6 +62,13 @@ def _field_table(metrics: dict[str, Any]) -> Table:
     return table
 
 
+def _full_grid_table(scores: dict[str, Any]) -> Table:
+    table = Table("On the full grid", "RMSE" + " in standard units" * scores["test"]["relative"], box=box.SIMPLE_HEAD)
+    for part, result in scores.items():
+        table.add_row(LABELS[part], estimate("rmse", result["rmse"]))
+    return table
+
+
 def _routes(metrics: dict[str, Any]) -> list[str]:
     """Runs of release 0.1 stored none."""
     routes, reasons = metrics.get("route", {}), metrics.get("route_reasons", {})
@@ -91,7 +99,10 @@ def print_summary(metrics: dict[str, Any], path: Path) -> None:
         f"over {test['forecasts']} test forecasts:"
     )
     console.print(table, soft_wrap=False)
-    if _several_fields(test):
+    if "full_grid" in metrics:
+        console.print("That RMSE is of the coefficients" + ", divided by their typical size" * test["relative"] + ".")
+        console.print(_full_grid_table(metrics["full_grid"]), soft_wrap=False)
+    elif _several_fields(test):
         if test.get("relative"):
             console.print("That RMSE pools the fields, each divided by its standard deviation.")
         console.print(_field_table(metrics), soft_wrap=False)

@@ -13,7 +13,7 @@ from closure.keys import leaves
 
 GROUPS = ("pde", "data", "model", "network", "solver", "gradient", "training", "evaluation")
 # What an option leaves to the user.
-NEEDS = {"pde=own": ["pde._target_=mine.Mine"], "data=file": ["data.path=mine.h5"]}
+NEEDS = {"data=file": ["data.path=mine.h5"]} | {f"pde={x}": ["pde._target_=mine.Mine"] for x in ("own", "ode")}
 
 
 def promised(group, option):
@@ -34,7 +34,7 @@ def test_every_option_of_every_group_takes_effect(experiment):
     for turn in range(max(len(options(group)) for group in GROUPS)):
         chosen = {group: options(group)[turn % len(options(group))] for group in GROUPS}
         typed = [f"{group}={option}" for group, option in chosen.items()]
-        protocol = "fast" if chosen["pde"] in ("own", "custom") else options(f"recipe/{recipe}")[-(turn % 2)]
+        protocol = "fast" if chosen["pde"] in ("own", "ode", "custom") else options(f"recipe/{recipe}")[-(turn % 2)]
         extra = [x for choice in typed for x in NEEDS.get(choice, [])] + ["++pde.viscosity=1", "++pde.forcing=1"]
         found = leaves(composed([f"+experiment={experiment}", f"protocol={protocol}", *typed, *extra]).plain())
         for group, option in chosen.items():

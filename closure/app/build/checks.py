@@ -70,7 +70,7 @@ def checked_model(settings: Resolved) -> Model:
         tensorboard.require_installed()
     check_data(settings, SPLITS if settings.will_train else ["test"])
     require_room_for_network(settings)
-    model, evaluation, grid = models.model(settings), models.evaluation(settings), equations.grid(settings)
+    model, evaluation, grid = models.model(settings), models.evaluation(settings), equations.state_grid(settings)
     if settings.network.is_own:
         probes.require_output_shape(model, grid, models.network_channels(settings)[1])
     if settings.network.is_own or settings.pde.is_own:
@@ -141,7 +141,7 @@ def _require_window(settings: Resolved, model: Model, split: str, window: int, u
 
 
 def _require_room_for_update(settings: Resolved, model: Model, stage: Stage) -> None:
-    state, device = probes.state_at_rest(model, equations.grid(settings), 1), resources.device(settings.device)
+    state, device = probes.state_at_rest(model, equations.state_grid(settings), 1), resources.device(settings.device)
     per_step = COPIES_OF_WINDOW * state.nbytes
     # The kernels and checkpointing keep only states; plain backpropagation keeps every intermediate.
     is_plain = device.type == "cuda" or not settings.accelerate

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from closure.acceleration import Accelerator
-from closure.app.build import equations, files
+from closure.app.build import equations, files, reduction
 from closure.app.build.targets import instantiate, target
 from closure.app.config.schema import SPLITS, Resolved
 from closure.data import Simulation, Trajectories, cached
@@ -20,6 +20,7 @@ from closure.data.initial_conditions import InitialCondition
 from closure.data.observation import Observation
 from closure.data.subgrid import block_size, fit_compression
 from closure.errors import SetupError, require_choice
+from closure.evaluation.full_grid import projected
 from closure.files import plain_name
 from closure.keys import Plain
 from closure.models import ContinuousModel
@@ -40,9 +41,10 @@ def seed(settings: Resolved, split: str) -> tuple[int, int]:
 
 def shifts(settings: Resolved) -> tuple[int, ...]:
     """Evenly spaced offsets within a coarse cell, in fine cells."""
-    count = settings.data.shifts
+    if (count := settings.data.shifts) == 1:
+        return (0,)
     ratio = equations.grid(settings, fine=True).shape[-1] // equations.grid(settings).shape[-1]
-    if count > 1 and (count > ratio or settings.pde.boundary == "inflow"):
+    if count > ratio or settings.pde.boundary == "inflow":
         raise SetupError(
             f"data.shifts={count} needs a periodic domain and as many fine cells in each coarse one; there are {ratio}."
         )
@@ -79,6 +81,8 @@ def simulation(settings: Resolved, compression: Tensor | None = None) -> Simulat
         key = "boundary" if fine.grid.domain_extent == coarse.domain_extent else "domain_extent"
         found = f"data.fine.{key} is {getattr(data.fine, key)} and pde.{key} is {getattr(settings.pde, key)}"
         raise SetupError(f"The data and the model need one domain, but {found}. Give them one value.")
+    if fine.channels < (observed := equations.physics(settings).channels):
+        raise SetupError(f"data.fine has {fine.channels} channels, and needs at least the {observed} of pde, first.")
     try:
         model = ContinuousModel(fine, equations.solver(settings, fine=True), data.dt)
     except SetupError as error:
@@ -137,8 +141,14 @@ def stored(settings: Resolved, split: str, accelerator: Accelerator | None = Non
     return found or cached(Path(settings.data.cache_dir).expanduser(), *_cache_entry(settings, split), make)
 
 
-def load(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
+def on_grid(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
     return stored(settings, split, accelerator).head(every=settings.data.stride)
+
+
+def load(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
+    """As the model sees it, which for a reduced model is as coefficients."""
+    data = on_grid(settings, split, accelerator)
+    return projected(data, reduction.basis(settings, equations.physics(settings))) if settings.reduction.modes else data
 
 
 def _generate(settings: Resolved, split: str, views: tuple[int, ...]) -> Trajectories:

@@ -1,10 +1,11 @@
 """The coarse equation or, with `fine`, that of the fine simulation, and their solvers."""
 
-from closure.app.build.targets import call, instantiate, section
+from closure.app.build import reduction
+from closure.app.build.targets import call, instantiate, section, target
 from closure.app.config.schema import Resolved
-from closure.equations import Equation, InflowOutflow, WithSubgrid
+from closure.equations import ODE, Equation, Galerkin, InflowOutflow, NoEquation, WithSubgrid
 from closure.errors import SetupError
-from closure.grid import Grid
+from closure.grid import NO_SPACE, Grid
 from closure.modules import seeded
 from closure.solvers import Solver
 from closure.solvers.by_name import solver_by_name
@@ -17,22 +18,37 @@ def grid(settings: Resolved, fine: bool = False) -> Grid:
     return call(name, Grid, spec.plain(include={"cells", "domain_extent", "origin"}))
 
 
+def state_grid(settings: Resolved) -> Grid:
+    """That of the model's state, which for a reduced model is not that of the data."""
+    return grid(settings) if settings.has_space else NO_SPACE
+
+
 def physics(settings: Resolved, fine: bool = False) -> Equation:
     """The class that the section names: periodic, and with no subgrid variable."""
     name, spec = ("data.fine", settings.data.fine) if fine else ("pde", settings.pde)
     # A file's fine grid has the coarse equation.
     named = spec if spec.target else settings.pde
+    if not named.is_own and target(settings, named, name) not in (NoEquation, ODE):
+        grid(settings, fine).require_space(str(named.target), "Give a closure.ODE with pde=ode, or use pde=none.")
     with seeded(0):  # the fine and the coarse equation then draw the same forcing, each time that they are built
         result = instantiate(settings, named, name, grid=grid(settings, fine))
     if not isinstance(result, Equation):
         raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {named.target}.")
+    if not result.grid.ndim and spec.cells:
+        raise SetupError(f"{named.target} has no axis of space, but {name}.cells gives it one. Use pde=ode.")
     if spec.boundary == "inflow" and result.channels > 1:
         raise SetupError(f"Inflow needs an equation of one field. Use {name}.boundary=periodic.")
     return result
 
 
+def known(settings: Resolved) -> Equation:
+    """What the model knows of its fields: the physics, or their projection on the basis of a reduced model."""
+    full = physics(settings)
+    return Galerkin(full, reduction.basis(settings, full)) if settings.reduction.modes else full
+
+
 def interior(settings: Resolved) -> Equation:
-    return WithSubgrid(physics(settings)) if settings.pde.subgrid else physics(settings)
+    return WithSubgrid(physics(settings)) if settings.pde.subgrid else known(settings)
 
 
 def equation(settings: Resolved, fine: bool = False) -> Equation:

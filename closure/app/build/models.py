@@ -9,7 +9,7 @@ from torch import nn
 from closure.app.build import equations
 from closure.app.build.targets import call, instantiate, section
 from closure.app.config.schema import Resolved
-from closure.equations import ClosedEquation, InflowOutflow
+from closure.equations import ClosedEquation, Equation, InflowOutflow
 from closure.equations.standardised import Standardised
 from closure.errors import SetupError, require_choice
 from closure.evaluation import Evaluation
@@ -92,7 +92,7 @@ def network_channels(settings: Resolved) -> tuple[int, int]:
 
 
 def network(settings: Resolved, place: str = "cpu") -> nn.Module:
-    known, (inputs, outputs) = equations.physics(settings), network_channels(settings)
+    known, (inputs, outputs) = equations.known(settings), network_channels(settings)
     if scales := _network_units(settings, known.channels):
         known = Standardised(known, scales)
     sizes = {"inputs": inputs, "outputs": outputs, "latent": settings.model.latent}
@@ -116,9 +116,15 @@ def fresh_weights(settings: Resolved, number: int) -> dict[str, torch.Tensor]:
     return model(settings.replacing({"seed": seed})).state_dict()
 
 
+def field_names(settings: Resolved, equation: Equation) -> tuple[str, ...]:
+    """The equation's own or else the file's, if there is one for each field."""
+    candidates = (x for x in (equation.names, settings.data.variable) if isinstance(x, tuple | list))
+    return next((tuple(names) for names in candidates if len(set(names)) == len(names) == equation.channels), ())
+
+
 def evaluation(settings: Resolved) -> Evaluation:
-    options, names = settings.evaluation.plain(include={x.name for x in fields(Evaluation)}), settings.data.variable
-    names = names if isinstance(names, tuple) and len(names) == equations.physics(settings).channels else ()
+    options = settings.evaluation.plain(include={x.name for x in fields(Evaluation)})
+    names = field_names(settings, equations.known(settings))
     return call("evaluation", Evaluation, options, units=units(settings), names=names)
 
 

@@ -12,6 +12,8 @@ from closure.user_code import UserCode
 
 if TYPE_CHECKING:
     from typing import Never
+
+    from closure.basis import Basis
 else:
     Never = type("Never", (), {})  # pydantic needs a class, and this one has no instances
 
@@ -40,11 +42,16 @@ class Call(Section, extra="allow"):
 
 
 class Pde(Call, Generic[Auto]):
-    cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis.")
+    cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis: [] for an ODE.")
     domain_extent: Positive | tuple[Positive, ...] | Auto = key(AUTO, "The length of the domain.")
     origin: Number | tuple[Number, ...] = key(0.0, "Where the first cell begins. It is filled in.")
     boundary: Literal["periodic", "inflow"] = key("periodic", "What happens at the ends.")
     subgrid: Literal["singular_vector", "energy_fit"] | None = key(None, "Adds a variable for the unresolved energy.")
+
+
+class Reduction(Section):
+    modes: Count | None = key(None, "Reduces the equation to the coefficients of so many POD modes.")
+    digest: str | None = key(None, "Is filled in from the basis.")
 
 
 class Scaling(Section, Generic[Auto]):
@@ -189,6 +196,7 @@ class Context:
     code: UserCode = field(default_factory=UserCode)
     sources: dict[str, str] = field(default_factory=dict)  # the file or override that set each key
     earlier_cache: Path | None = None  # a stored run's, which is read and never written
+    basis: "Basis | None" = None  # of a reduced model, once it is fitted
 
 
 class Settings(Section, Generic[Auto]):
@@ -213,6 +221,7 @@ class Settings(Section, Generic[Auto]):
     request_digest: str | None = key(None, "Is filled in from the settings before anything was measured.")
     measured: tuple[str, ...] = key((), "Is filled in with the keys that were auto.")
     pde: Pde[Auto] = key(..., "The coarse equation.")
+    reduction: Reduction = key({}, "The Galerkin projection of that equation, if any.")
     network: Call = key(..., "The learned term.")
     layers: Plain = key({}, "The hidden layers of network=lorenz96, for each kind of model and memory.")
     scaling: Scaling[Auto] = key({}, "Fixed scales, for whichever network takes them.")
@@ -239,6 +248,11 @@ class Settings(Section, Generic[Auto]):
     @property
     def context(self) -> Context:
         return self._context
+
+    @property
+    def has_space(self) -> bool:
+        """Whether the model's state has an axis of space."""
+        return self.pde.cells != () and not self.reduction.modes
 
     @property
     def will_train(self) -> bool:

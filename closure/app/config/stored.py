@@ -15,6 +15,7 @@ from closure.user_code import UserCode
 FORMAT = 2
 FILE: str = "config.yaml"
 CODE: str = "code"
+BASIS: str = "basis.h5"
 
 
 class _PlainLoader(yaml.SafeLoader):
@@ -27,6 +28,10 @@ class _PlainLoader(yaml.SafeLoader):
 
 
 def write(folder: Path, settings: Resolved) -> None:
+    if settings.reduction.modes and settings.context.basis:
+        from closure.data.basis_file import write_basis
+
+        write_basis(folder / BASIS, settings.context.basis)
     write_text(
         folder / FILE, yaml.safe_dump({"format": FORMAT} | settings.plain(), sort_keys=False, allow_unicode=True)
     )
@@ -34,7 +39,7 @@ def write(folder: Path, settings: Resolved) -> None:
 
 
 def read(folder: Path) -> Resolved:
-    """The values alone, to compare with others. They are not to be built, since their code is not trusted."""
+    """The values and any basis, to compare with others. They are not to be built, since their code is not trusted."""
     path = folder / FILE
     if not path.is_file():
         raise SetupError(f"{folder} is not a run folder: it has no {FILE}. Give the folder that a run printed.")
@@ -47,9 +52,14 @@ def read(folder: Path) -> Resolved:
     except (yaml.YAMLError, AttributeError, KeyError, TypeError):
         raise SetupError(f"{path} is damaged, or is not the config of a run.") from None
     try:
-        return Resolved.checked(values)  # which also keeps out a hydra section, whose callbacks could run anything
+        settings = Resolved.checked(values)  # which also keeps out a hydra section, whose callbacks could run anything
     except SetupError as error:
         raise SetupError(f"{path} is not the config of a run: {error}") from None
+    if not settings.reduction.modes:
+        return settings
+    from closure.data.basis_file import read_basis  # which loads PyTorch
+
+    return Resolved.of(values, Context(basis=read_basis(folder / BASIS, str(settings.reduction.digest))))
 
 
 def _from_format_1(values: Plain) -> Plain:
@@ -66,7 +76,8 @@ def opened(folder: Path, trust_code: bool, code_dir: str | Path | None = None) -
     folders = [Path(home or ".").expanduser().absolute(), Path.cwd()]
     code = UserCode.kept(folder / CODE, folders) if trust_code and not code_dir else UserCode(folders)
     mine = {"code_dir": home and str(home), "trust_code": False, "data.cache_dir": "data"}
-    return Resolved.of(changed(settings.plain(), mine), Context(code, {}, Path(settings.data.cache_dir).expanduser()))
+    context = Context(code, {}, Path(settings.data.cache_dir).expanduser(), settings.context.basis)
+    return Resolved.of(changed(settings.plain(), mine), context)
 
 
 def _refuse_code(path: Path, content: Any) -> None:

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from closure.acceleration import Accelerator
 from closure.app.build import checks
+from closure.app.build.spaceless import require_no_use_of_space
 from closure.app.config import stored
 from closure.app.config.schema import Config, Resolved
-from closure.app.resolve import file, model, simulation
+from closure.app.resolve import file, model, simulation, spaceless
 from closure.app.resolve.fingerprint import fingerprint, request_digest, same_run, stamped
 from closure.app.resolve.pending import complete, pending, provisional
 from closure.keys import is_within, lookup
@@ -16,9 +17,9 @@ def resolve(config: Config, notes: list[str], accelerator: Accelerator | None = 
     """`notes` gains lines that say what was chosen. Only a run that can work gets as far as making data."""
     filled_in = {"measured": sorted({*config.measured, *pending(config)}), "request_digest": request_digest(config)}
     config = outline(config, notes)
-    if pending(config):
+    if pending(config) or config.reduction.modes:
         checks.checked_model(provisional(config))
-    config = with_data(config, notes, accelerator)
+    config = spaceless.with_basis(with_data(config, notes, accelerator), notes, accelerator)
     config = model.from_training_data(config, notes, accelerator) if pending(config) else config
     return stamped(complete(config.replacing(filled_in)))
 
@@ -36,8 +37,10 @@ def outline(config: Config, notes: list[str]) -> Config:
         config = config.replacing(
             {f"network.{key}": model.NEUTRAL[key] for key in ("input_shift", "input_scale", "output_scale")}
         )
+    require_no_use_of_space(config)
     config = file.from_file(config, notes) if config.data.path else simulation.outline(config)
-    return model.outline(config)
+    require_no_use_of_space(config)  # now that a file has shown its axes
+    return model.outline(spaceless.with_dense_network(config))
 
 
 def with_data(config: Config, notes: list[str], accelerator: Accelerator | None = None) -> Config:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from closure.app.build import checks, datasets, equations, files
@@ -55,7 +56,7 @@ def from_file(config: Config, notes: list[str]) -> Config:
 def moved_to(earlier: Resolved, config: Config) -> Resolved:
     """A stored run's settings, with the code, the places and the other incidental values of `config`."""
     mine = {key: lookup(config.plain(), key) for key in (*INCIDENTAL_KEYS, "data.path", "run")}
-    return Resolved.of(changed(earlier.plain(), mine), config.context)
+    return Resolved.of(changed(earlier.plain(), mine), replace(config.context, basis=earlier.context.basis))
 
 
 def inspection(config: Config) -> Iterator[str]:

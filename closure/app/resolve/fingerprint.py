@@ -31,7 +31,7 @@ def fingerprint(settings: Resolved) -> str:
 
 def request_digest(settings: Settings[Any], exclude_defaults: bool = False) -> str:
     """Of the settings alone. Without their defaults, it outlasts the addition of a key, and can name a folder."""
-    values = _without(settings.plain(exclude_defaults=exclude_defaults), *DIGESTS)
+    values = _without(settings.plain(exclude_defaults=exclude_defaults), *DIGESTS, "reduction.digest")
     return digest(values | {"run": settings.run and Path(settings.run).name})
 
 
@@ -59,8 +59,8 @@ def _duration(settings: Resolved) -> float:
 
 def behaviour_digest(settings: Resolved) -> str:
     """Values show what the user's text cannot: an edit to this package, or to a file that their code reads."""
-    coarse = equations.physics(settings)
-    network = probes.network_signature(models.network(settings), models.network_channels(settings)[0], coarse.grid)
+    coarse, grid = equations.physics(settings), equations.state_grid(settings)
+    network = probes.network_signature(models.network(settings), models.network_channels(settings)[0], grid)
     return digest([probes.equation_signature(coarse, _duration(settings)), network])
 
 

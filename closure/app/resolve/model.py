@@ -68,7 +68,7 @@ def outline(config: Config) -> Config:
 
 def with_precision(config: Config, pairs: Trajectories, last_time: float, notes: list[str]) -> Config:
     """Chooses the dtype that is `auto`, and refuses a float32 that would ruin a new run. `pairs` are coarse."""
-    equation = equations.equation(provisional(config))
+    equation = equations.equation(provisional(config.replacing({"reduction.modes": None})))
     if config.dtype == AUTO:
         reason = need_for_double(equation, pairs, last_time)
         notes += [f"Precision    float64, because {reason}"] * bool(reason)
@@ -86,7 +86,8 @@ def from_training_data(config: Config, notes: list[str], accelerator: Accelerato
     pairs = typical_pairs(train)
     if not config.data.path:
         last = max(float(data.start_times.max()) + data.length * data.dt for data in (train, *others))
-        config = with_precision(config, pairs, last, notes)
+        on_grid = typical_pairs(datasets.on_grid(settings, "train")) if config.reduction.modes else pairs
+        config = with_precision(config, on_grid, last, notes)
     if config.solver.step == AUTO:
         step = coarse_step(SCHEMES[str(config.solver.method)](), equations.equation(settings), train)
         config = config.replacing({"solver.step": step})
@@ -120,6 +121,7 @@ def _with_scales(config: Config, pairs: Trajectories, network: nn.Module, notes:
     missing = (after if is_direct else (after - predicted) / dt).nan_to_num(0, 0, 0)
     sizes = Sizes(before, equations.equation(settings)(t, before), missing, dt)
     measured = sizes.of_each_field(equations.interior(settings).channels * isinstance(network, EnergyConservingClosure))
+    measured = sizes.of_coefficients() if config.reduction.modes else measured
     values: Plain = {f"units.{key}": numbers if has_units else None for key, numbers in asdict(measured).items()}
     values |= {f"scaling.{key}": value for key, value in sizes.pooled().items()}
     config = _filled(config, values | {"units.network": has_units and _expects_standard_units(config, network)})

@@ -74,7 +74,8 @@ def from_trials(config: Config, notes: list[str], accelerator: Accelerator | Non
             step = _trials(config).step(shape)
     if settings.data.fine.is_own or AUTO in (data.fine.cells, data.solver.step):
         solver = describe_solver("Fine model", data.solver.method, step)
-        notes.append(f"{solver} on {one_or_all(shape)} cells, with snapshots {data.dt} apart{found}")
+        cells = f" on {one_or_all(shape)} cells" * bool(shape)
+        notes.append(f"{solver}{cells}, with snapshots {data.dt} apart{found}")
     config = config.replacing({"data.fine.cells": one_or_all(shape), "data.solver.step": step})
     config = located(config, equations.grid(provisional(config), fine=True))
     return config.replacing({"data.digest": data_digest(provisional(config))})

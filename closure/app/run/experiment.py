@@ -158,9 +158,10 @@ class Experiment:
         folder.write_history(trainer.progress.history)
 
     def _evaluate(self, path: Path, test: Trajectories) -> dict[str, Any]:
+        from closure.app.run import full_grid
         from closure.reporting import run_figures
 
-        settings, evaluation, known = self.settings, self.evaluation, equations.physics(self.settings)
+        settings, evaluation, known = self.settings, self.evaluation, equations.known(self.settings)
         scored = {"test": self.model} | ({"baseline": self.baseline} if self.baseline else {})
         with self.accelerator.active(evaluation.steps, len(evaluation.window_starts(test)[0]), "evaluation"):
             scores: dict[str, Scores] = {part: evaluation(model, test) for part, model in scored.items()}
@@ -179,12 +180,23 @@ class Experiment:
             if found := diagnostics.run(settings.evaluation.diagnostics, tested, self.baseline):
                 write_stamped(path / "diagnostics.json", found)
         write_stamped(path / "scores.json", {name: result.details() for name, result in scores.items()})
+        figures = None
         if settings.figures:
             label = f"{settings.name}, {describe_protocol(self.metrics(''))}"
             figures = run_figures.Figures(path / "figures", label, test.dt, evaluation)
-            figures.forecast(reference[0], prediction[0], scores["test"], known.grid)
+            if settings.has_space:
+                figures.forecast(reference[0], prediction[0], scores["test"], known.grid)
+            else:
+                first = test.head(1, evaluation.window)
+                forecasts = {name: next(evaluation.forecasts(model, first))[0][0] for name, model in scored.items()}
+                figures.curves(forecasts | {"reference": reference[0]})
             figures.error_growth(scores)
             figures.diagnostics(found)
             if self.trainer:
                 figures.loss(self.trainer.progress.history)
-        return {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}
+        results = {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}
+        if settings.reduction.modes:
+            unprojected = datasets.on_grid(settings, "test").to(self.device, self.dtype)
+            with self.accelerator.active(evaluation.steps, len(evaluation.window_starts(test)[0]), "evaluation"):
+                results["full_grid"] = full_grid.evaluate(settings, scored, unprojected, figures)
+        return results

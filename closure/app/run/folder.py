@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 LOCK = ".lock"
 # What a run may write or replace, besides config.yaml and the record of a failure to start.
 RUN_FILES = (
-    *("best.pt", "last.pt", "resume.pt", "history.csv", "forecasts.h5", stored.CODE),
+    *("best.pt", "last.pt", "resume.pt", "history.csv", "forecasts.h5", stored.CODE, stored.BASIS),
     *("scores.json", "diagnostics.json", "provenance.json", "figures", "tensorboard"),
 )
 FAILURE_FILES = ("metrics.json", "traceback.txt", "run.log")

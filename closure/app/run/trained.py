@@ -31,13 +31,17 @@ logger = logging.getLogger(__name__)
 
 
 class TrainedModel:
-    """A run's `model` with its `settings`, `metrics`, `folder`, `grid` and snapshot interval `dt`."""
+    """A run's `model` with its `settings`, `metrics`, `folder`, `grid` and snapshot interval `dt`.
+
+    A reduced model forecasts coefficients, and its `basis` converts between those and fields. Other models have none.
+    """
 
     def __init__(self, settings: Resolved, folder: RunFolder, weights: str | None = None) -> None:
         require_choice("weights", weights, None, "best", "last")
-        self.model, self.grid, self.dt = models.model(settings), equations.grid(settings), settings.interval
+        self.model, self.grid, self.dt = models.model(settings), equations.state_grid(settings), settings.interval
         folder.load_weights(self.model, weights or settings.training.keep)
         self.settings, self.folder, self.metrics = settings.plain(), folder.path, folder.metrics() or None
+        self.basis = settings.context.basis if settings.reduction.modes else None
         self._resolved, self._accelerator = settings, Accelerator(settings.accelerate)
 
     def forecast(self, past: Any, steps: int, time: Any = 0.0) -> Tensor:
@@ -53,6 +57,7 @@ class TrainedModel:
         if past.shape[2:] != expected:
             raise SetupError(
                 f"past must have the shape (batch, time, {', '.join(map(str, expected))}), not {tuple(past.shape)}."
+                + " This model forecasts coefficients, which basis.project(fields) gives." * bool(self.basis)
             )
         if not steps or not len(past):
             return like.new_empty(len(past), steps, *expected)
@@ -85,12 +90,15 @@ class TrainedModel:
         model.load_state_dict(self.model.state_dict())
         export(model, self.grid, Path(path).expanduser(), part, batch)
 
-    def data(self, split: str = "test") -> Trajectories:
-        """The run's "train", "validation" or "test" data on the coarse grid."""
+    def data(self, split: str = "test", full_grid: bool = False) -> Trajectories:
+        """The run's "train", "validation" or "test" data on the coarse grid.
+
+        That of a reduced model is its coefficients, unless `full_grid` asks for the fields.
+        """
         require_choice("split", split, *SPLITS)
         settings = self._resolved
         # Today's code must not generate data under the name of another's.
-        return datasets.load(
+        return (datasets.on_grid if full_grid else datasets.load)(
             settings.replacing({} if settings.data.path else {"data.digest": data_digest(settings)}), split
         )
 

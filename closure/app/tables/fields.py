@@ -23,9 +23,15 @@ from closure.rollout import rollout
 PROFILE_TIMES = (0.2, 0.5, 1.0)  # as shares of the forecast
 
 
+def _with_space(reference: str, results: TableRuns) -> Resolved:
+    if not (settings := results.settings(reference)).has_space:
+        raise Absent("the run's state has no axis of space")
+    return settings
+
+
 def _simulated(figure: TableFigure, results: TableRuns) -> tuple[Resolved, Tensor, Tensor]:
     """Of the figure's first run, as (time, channel, space) on the fine and the coarse grid."""
-    settings = results.settings(listed(figure.runs)[0])
+    settings = _with_space(listed(figure.runs)[0], results)
     if settings.data.path:
         raise Absent("the run's data comes from a file, and cannot be simulated again")
     simulation, seed = datasets.simulation(settings), datasets.seed(settings, "test")
@@ -39,7 +45,7 @@ def _simulated(figure: TableFigure, results: TableRuns) -> tuple[Resolved, Tenso
 @torch.no_grad()
 def _forecast(reference: str, results: TableRuns) -> tuple[Resolved, Tensor, Tensor]:
     """The run's settings, its forecast and the truth, as (time, channel, space) from the last given snapshot."""
-    settings = results.settings(reference)
+    settings = _with_space(reference, results)
     folder, evaluation = RunFolder(results.folders(reference)[0]), models.evaluation(settings)
     model = models.baseline(settings) if part_of(reference) == "baseline" else TrainedModel(settings, folder).model
     data = datasets.load(settings, "test").head(1).to("cpu", models.dtype(settings))

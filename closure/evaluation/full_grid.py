@@ -1,0 +1,49 @@
+"""The scores of a reduced model on the grid that it was reduced from."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from closure.basis import Basis
+from closure.data import Trajectories
+from closure.evaluation.metrics import Evaluation
+from closure.models import Model
+from closure.tensors import Snapshots
+from closure.units import Units, by_field
+
+
+def projected(data: Trajectories, basis: Basis) -> Trajectories:
+    """The coefficients of the snapshots, and of their derivatives."""
+    derivatives = None if data.derivatives is None else basis.project_change(data.derivatives)
+    return replace(data, snapshots=basis.project(data.snapshots), derivatives=derivatives)
+
+
+@dataclass(frozen=True)
+class FullGridEvaluation(Evaluation):
+    """Gives a model the coefficients of the past, and scores the fields that its forecast stands for.
+
+    With `projection`, the reference's own coefficients take the place of the forecast. No model has a smaller error.
+    """
+
+    basis: Basis | None = None
+    projection: bool = False
+
+    @staticmethod
+    def like(evaluation: Evaluation, basis: Basis, names: tuple[str, ...] = ()) -> "FullGridEvaluation":
+        """With the windows of an `evaluation` of coefficients. Fields are pooled as the basis weights them."""
+        scale = basis.scale.tolist()
+        units = Units(by_field(basis.mean, 0).mean(1).tolist(), scale, scale)
+        changes = {"channels": None, "units": units, "names": names}
+        return FullGridEvaluation(**vars(evaluation) | changes, basis=basis)
+
+    def predict(self, model: Model, past: Snapshots, reference: Snapshots, time: Tensor) -> Snapshots:
+        assert self.basis is not None
+        if self.projection:
+            return self.basis.reconstruct(self.basis.project(reference))
+        return self.basis.reconstruct(super().predict(model, self.basis.project(past), reference, time))
+
+    def compared(self, models: dict[str, Model]) -> Iterator[tuple[str, Evaluation, Model]]:
+        """How to score each of the `models`, and then the projection."""
+        yield from ((name, self, model) for name, model in models.items())
+        yield "projection", replace(self, projection=True), next(iter(models.values()))
