@@ -4,7 +4,7 @@ fine:
   cells: ${pde.cells}
   domain_extent: ${pde.domain_extent}
   viscosity: ${pde.viscosity}
-initial_condition: {_target_: closure.RandomWaves, modes: 4, peak: 1.0}
+initial_condition: {_target_: closure.RandomWaves, modes: 5, peak: 1.0}
 solver: {method: rk4, step: 1.25e-3}
 dtype: float32
 dt: 0.02

@@ -11,4 +11,4 @@ defaults:
   - override /solver: rk4
 
 name: burgers_rom
-reduction: {modes: 16}
+reduction: {modes: 8}
