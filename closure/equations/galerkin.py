@@ -1,5 +1,6 @@
 """The Galerkin projection of an equation on a basis."""
 
+from closure import conditions
 from closure.basis import Basis
 from closure.equations.base import Equation
 from closure.equations.ode import ODE
@@ -25,4 +26,5 @@ class Galerkin(ODE):
 
     def explicit(self, t: PerSample, u: State) -> State:
         fields = self.basis.reconstruct(u)
-        return self.basis.project_change(self.full(per_sample(t, fields), fields))
+        with conditions.on_grid(self.full.grid.ndim):
+            return self.basis.project_change(self.full(per_sample(t, fields), fields))

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from torch import Tensor
-
 from closure.basis import Basis
 from closure.data import Trajectories
 from closure.evaluation.metrics import Evaluation
@@ -16,7 +14,8 @@ from closure.units import Units, by_field
 def projected(data: Trajectories, basis: Basis) -> Trajectories:
     """The coefficients of the snapshots, and of their derivatives."""
     derivatives = None if data.derivatives is None else basis.project_change(data.derivatives)
-    return replace(data, snapshots=basis.project(data.snapshots), derivatives=derivatives)
+    conditions = data.conditions.without_space()
+    return replace(data, snapshots=basis.project(data.snapshots), derivatives=derivatives, conditions=conditions)
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,11 @@ class FullGridEvaluation(Evaluation):
         changes = {"channels": None, "units": units, "names": names}
         return FullGridEvaluation(**vars(evaluation) | changes, basis=basis)
 
-    def predict(self, model: Model, past: Snapshots, reference: Snapshots, time: Tensor) -> Snapshots:
+    def predict(self, model: Model, windows: Trajectories) -> Snapshots:
         assert self.basis is not None
-        if self.projection:
-            return self.basis.reconstruct(self.basis.project(reference))
-        return self.basis.reconstruct(super().predict(model, self.basis.project(past), reference, time))
+        reduced = projected(windows, self.basis)
+        coefficients = reduced.snapshots[:, self.context :] if self.projection else super().predict(model, reduced)
+        return self.basis.reconstruct(coefficients)
 
     def compared(self, models: dict[str, Model]) -> Iterator[tuple[str, Evaluation, Model]]:
         """How to score each of the `models`, and then the projection."""

@@ -163,13 +163,12 @@ class Evaluation:
         batch_size = max(1, PIECE_SIZE // (self.window * data.snapshots[0, 0].numel()))
         for indices in zip(trajectories.split(batch_size), starts.split(batch_size), strict=True):
             batch = data.take(*indices, self.window)
-            past, reference = batch.snapshots.split([self.context, self.steps], 1)
-            yield self.predict(model, past, reference, batch.start_times + (self.context - 1) * data.dt), reference
+            yield self.predict(model, batch), batch.snapshots[:, self.context :]
 
     @torch.no_grad()
-    def predict(self, model: Model, past: Snapshots, reference: Snapshots, time: Tensor) -> Snapshots:
-        """What is compared with the `reference`."""
-        return rollout(model, past, reference.shape[1], time)
+    def predict(self, model: Model, windows: Trajectories) -> Snapshots:
+        time = windows.start_times + (self.context - 1) * windows.dt
+        return rollout(model, windows.snapshots[:, : self.context], self.steps, time, conditions=windows.conditions)
 
     def __call__(self, model: Model, data: Trajectories) -> Scores:
         pieces, by_field = [], []

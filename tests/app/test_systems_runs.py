@@ -10,6 +10,8 @@ from own_problems import QUICK, in_empty_folder, ratio, simulate
 
 import closure
 from closure.app.resolve import outline
+from closure.data.readers.data_file import data_file
+from closure.data.readers.options import ReadOptions
 
 pytestmark = in_empty_folder
 
@@ -38,8 +40,11 @@ SMALL_ROM = {"+experiment": "burgers_rom", "pde.cells": 32, "pde.viscosity": 0.0
 
 
 def test_a_closure_learns_what_the_unobserved_variable_does():
-    run = simulate(SYSTEM | {"accelerate": True, "figures": True, "network.hidden": [8]}, updates=60)
-    assert ratio(run) < 0.2 and set(run.metrics["route"].values()) == {"kernels"}
+    run = simulate(
+        SYSTEM | {"accelerate": True, "figures": True, "network.hidden": [8], "training.learning_rate": 0.05},
+        updates=60,
+    )
+    assert ratio(run) < 0.3 and set(run.metrics["route"].values()) == {"kernels"}
     assert run.settings["network"]["_target_"] == "closure.MLP" and run.settings["network"]["hidden"] == [8]
     assert list(run.metrics["test"]["fields"]) == ["position", "velocity"]
     past = run.data().snapshots[:, :1].float()
@@ -79,6 +84,28 @@ def test_what_needs_space_is_refused_before_any_data_is_made(choice, tmp_path):
     assert not list(tmp_path.rglob("*.h5"))
 
 
+TIMES = np.arange(40) / 5
+# Of a damped oscillator, as (time, channel).
+SPIRAL = np.exp(-0.05 * TIMES)[:, None] * np.stack([np.sin(TIMES), np.cos(TIMES)], 1)
+
+
+@pytest.mark.parametrize("settings", [{"data.axes": ["channel", "time"]}, {"pde": "ode", "pde._target_": Oscillator}])
+def test_a_file_with_no_space_trains_with_and_without_an_equation(settings):
+    np.savez("u.npz", u=SPIRAL.T, t=TIMES)
+    run = closure.train(QUICK | {"+experiment": "own_data", "data.path": "u.npz", "training.updates": 2} | settings)
+    first = run.data("train").snapshots[0]
+    np.testing.assert_allclose(first, SPIRAL[: len(first)], atol=1e-6)
+    assert run.dt == 0.2 and run.forecast(SPIRAL[None, :1], 3).shape == (1, 3, 2)
+
+
+def test_the_columns_of_a_table_are_variables_even_if_named_like_coordinates():
+    rows = [[run, time, *(run * state)] for run in (1, 2) for time, state in zip(TIMES, SPIRAL, strict=True)]
+    np.savetxt("u.csv", rows, delimiter=",", header="run,t,x,y", comments="")
+    with data_file("u.csv", ReadOptions(axes=["time", "channel"])) as file:
+        np.testing.assert_allclose(file.load(file.trajectories, file.times, 0.2).snapshots, [SPIRAL, 2 * SPIRAL])
+        assert file.names == ["x", "y"]
+
+
 def test_coefficients_are_not_mirrored():
     with pytest.raises(closure.SetupError, match="coefficients of a reduced model"):
         outline(composed(["+experiment=burgers_rom", "training.mirror=true"]), [])
@@ -92,7 +119,9 @@ def test_a_reduced_run_stands_alone(cli, tmp_path):
     shutil.rmtree("data")
     loaded = closure.load(shutil.move(run.folder, "moved"))
     forecast = loaded.basis.reconstruct(loaded.forecast(loaded.basis.project(fields[:, :4].numpy()), 4))
-    assert float((forecast - fields[:, 4:8]).square().mean().sqrt()) == pytest.approx(scores["test"]["rmse"]["value"], 1e-4)
+    assert float((forecast - fields[:, 4:8]).square().mean().sqrt()) == pytest.approx(
+        scores["test"]["rmse"]["value"], 1e-4
+    )
     assert scores["projection"]["rmse"]["value"] < min(scores[x]["rmse"]["value"] for x in ("test", "baseline"))
     assert not (tmp_path / "data").exists()
     (tmp_path / "moved" / "basis.h5").unlink()

@@ -1,8 +1,11 @@
 """The coarse equation or, with `fine`, that of the fine simulation, and their solvers."""
 
+from contextlib import AbstractContextManager
+
 from closure.app.build import reduction
 from closure.app.build.targets import call, instantiate, section, target
 from closure.app.config.schema import Resolved
+from closure.conditions import placeholders
 from closure.equations import ODE, Equation, Galerkin, InflowOutflow, NoEquation, WithSubgrid
 from closure.errors import SetupError
 from closure.grid import NO_SPACE, Grid
@@ -23,6 +26,11 @@ def state_grid(settings: Resolved) -> Grid:
     return grid(settings) if settings.has_space else NO_SPACE
 
 
+def trying(settings: Resolved, fine: bool = False) -> AbstractContextManager[None]:
+    """Inside, the equation or the model can be called with no data."""
+    return placeholders(settings.data.condition_axes, (grid(settings, fine) if fine else state_grid(settings)).shape)
+
+
 def physics(settings: Resolved, fine: bool = False) -> Equation:
     """The class that the section names: periodic, and with no subgrid variable."""
     name, spec = ("data.fine", settings.data.fine) if fine else ("pde", settings.pde)
@@ -35,7 +43,7 @@ def physics(settings: Resolved, fine: bool = False) -> Equation:
     if not isinstance(result, Equation):
         raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {named.target}.")
     if not result.grid.ndim and spec.cells:
-        raise SetupError(f"{named.target} has no axis of space, but {name}.cells gives it one. Use pde=ode.")
+        raise SetupError(f"{named.target} has no axis of space, but the data has. Use pde=ode, or mend data.axes.")
     if spec.boundary == "inflow" and result.channels > 1:
         raise SetupError(f"Inflow needs an equation of one field. Use {name}.boundary=periodic.")
     return result

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,15 @@ from torch import Tensor
 
 from closure.app.build import equations
 from closure.app.build.targets import call, target
-from closure.app.config.choices import FILE_KEYS
 from closure.app.config.schema import AUTO, SPLITS, Resolved, Settings
 from closure.data import Trajectories, readers
 from closure.data.filters import Filter
-from closure.equations import NoEquation
+from closure.equations import ODE, NoEquation
 from closure.errors import SetupError
 from closure.reporting.progress import progress_bar
 
-IMPORT_KEYS = (*FILE_KEYS, "gap", "dt", "dtype")
+READ_KEYS = {field.name for field in fields(readers.ReadOptions)}
+IMPORT_KEYS = (*READ_KEYS, "gap", "dt", "dtype")
 
 
 def location(settings: Settings[Any]) -> Path:
@@ -35,10 +35,11 @@ def has_equation(settings: Settings[Any]) -> bool:
     return target(settings, settings.pde, "pde") is not NoEquation
 
 
-def interpret(settings: Settings[Any], contents: readers.Contents) -> readers.DataFile:
-    reading = call("data", readers.Reading, settings.data.plain(include=set(FILE_KEYS)))
-    channels = getattr(target(settings, settings.pde, "pde"), "channels", None)
-    return readers.DataFile(contents, reading, channels if has_equation(settings) else None)
+def interpret(settings: Settings[Any], contents: readers.ArrayCatalogue) -> readers.DataFile:
+    options = call("data", readers.ReadOptions, settings.data.plain(include=READ_KEYS))
+    equation = target(settings, settings.pde, "pde")
+    channels = getattr(equation, "channels", None) if has_equation(settings) else None
+    return readers.DataFile(contents, options, channels, has_space=ODE not in getattr(equation, "__mro__", ()))
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def parts(settings: Settings[Any], file: readers.DataFile) -> dict[str, tuple[ra
     for split, part in zip(
         SPLITS, readers.split(file.trajectories, file.times, list(data.split), data.gap), strict=True
     ):
-        sizes = getattr(data, split).plain()
+        sizes = getattr(data, split).sizes
         for (key, size), available in zip(sizes.items(), part, strict=True):
             if size != AUTO and size > len(available):
                 raise SetupError(
@@ -76,6 +77,4 @@ def read(settings: Resolved, split: str, coarsen: Filter, shifts: tuple[int, ...
             raise SetupError(f"{data.path} has changed since this run began. Restore it, or start a new run.")
         (rows, times), dtype = parts(settings, file)[split], getattr(torch, data.dtype)
         first, *rest = (file.load(rows, times, data.dt, partial(observe, shift), dtype, report) for shift in shifts)
-    names = [name for name in ("snapshots", "start_times", "derivatives") if rest and getattr(first, name) is not None]
-    joined: dict[str, Any] = {name: torch.cat([getattr(view, name) for view in (first, *rest)]) for name in names}
-    return replace(first, **joined)
+    return Trajectories.joined([first, *rest]) if rest else first

@@ -9,6 +9,7 @@ def require_no_use_of_space(config: Config) -> None:
     of_the_data = {
         "data.filter": data.filter != "block_average",
         "data.shifts": data.shifts not in (1, "auto"),
+        **{f"data.{key}": getattr(data, key) for key in ("x", "endpoint", "periodic")},
         "data.fine.cells": not data.path and data.fine.cells != (),
     }
     of_the_state = {
@@ -16,6 +17,8 @@ def require_no_use_of_space(config: Config) -> None:
         "pde.subgrid": pde.subgrid,
         "training.mirror": config.training.mirror or any(stage.get("mirror") for stage in stages),
         "evaluation.cells": config.evaluation.cells,
+        "evaluation.domain_factor": config.evaluation.domain_factor > 1,
+        **{f"The condition {name}": "space" in along for name, along in data.condition_axes.items()},
         "The balance in evaluation.diagnostics": "balance" in config.evaluation.diagnostics,
         "The spectrum in evaluation.diagnostics": "spectrum" in config.evaluation.diagnostics,
     }

@@ -12,7 +12,7 @@ from closure.app.resolve.model import with_precision
 from closure.app.resolve.pending import provisional
 from closure.app.resolve.simulation import located
 from closure.calibration import probes
-from closure.data import Trajectories, readers
+from closure.data import readers
 from closure.data.readers import DataFile
 from closure.data.readers.data_file import IGNORE_POINTS, IGNORE_TIMES, require_fits
 from closure.errors import SetupError
@@ -33,7 +33,8 @@ def from_file(config: Config, notes: list[str]) -> Config:
         if earlier not in (None, digest):  # a stored run, whose sizes are those of another file
             config = config.replacing({f"data.{x}": {"trajectories": AUTO, "snapshots": AUTO} for x in SPLITS})
         config = _with_grid(config, file)
-        probes.require_rate_shape(equations.physics(settings := provisional(config)), "pde")
+        with equations.trying(settings := provisional(config)):
+            probes.require_rate_shape(equations.physics(settings), "pde")
         notes += _lines(*readers.describe_layout(file), _fit(settings, file, is_accepted=earlier == digest))
         notes += _lines(*_usage(config, file))
         changes: Plain = {"data.path": str(files.location(config)), "data.digest": digest}
@@ -48,7 +49,7 @@ def from_file(config: Config, notes: list[str]) -> Config:
         pairs, last = file.pairs(settings.data.dt), file.time_span(settings.data.dt)[1]
     # The file is stored in the run's precision, which must therefore be chosen before it is read.
     coarse = datasets.coarsening(settings)(pairs.snapshots, equations.grid(settings).shape)
-    config = with_precision(config.replacing(changes), Trajectories(coarse, pairs.dt, pairs.start_times), last, notes)
+    config = with_precision(config.replacing(changes), replace(pairs, snapshots=coarse), last, notes)
     config = config.replacing({"data.dtype": config.dtype} if config.data.dtype == AUTO else {})
     return config.replacing({"data.shifts": _useful_shifts(provisional(config))} if config.data.shifts == AUTO else {})
 
@@ -83,13 +84,19 @@ def _with_grid(config: Config, file: DataFile) -> Config:
     # Without an equation, the units of time and space mean nothing.
     dt, extent = (None, None) if files.has_equation(config) else ([1.0], [float(cells) for cells in file.shape])
     dt = _agreed("data.dt", data.dt, file.dt and [file.dt], dt, "To skip snapshots use data.stride. ", IGNORE_TIMES)
-    extent = _agreed("pde.domain_extent", pde.domain_extent, file.domain_extent, extent, "", IGNORE_POINTS)
-    most = [min(DEFAULT_CELLS, cells) for cells in file.shape]
+    if file.shape:
+        extent = _agreed("pde.domain_extent", pde.domain_extent, file.domain_extent, extent, "", IGNORE_POINTS)
+    elif {pde.cells, pde.domain_extent} - {AUTO, ()}:
+        raise SetupError("pde.cells and pde.domain_extent need an axis of space, and this file has none.")
+    else:
+        extent = []
+    most = [cells if config.reduction.modes else min(DEFAULT_CELLS, cells) for cells in file.shape]
     shape: Any = most if pde.cells == AUTO else pde.cells if isinstance(pde.cells, tuple) else [pde.cells] * len(most)
     if len(shape) != len(most) or any(ours > theirs for ours, theirs in zip(shape, file.shape, strict=True)):
         raise SetupError(f"pde.cells is {one_or_all(shape)}, and can be at most the file's {one_or_all(file.shape)}.")
     require_fits(len(file.trajectories) * len(file.times) * file.channels * math.prod(shape))
     changes = {"data.dt": dt, "pde.domain_extent": extent, "pde.cells": one_or_all(shape)}
+    changes["data.condition_axes"] = {condition.name: condition.varies_along for condition in file.conditions}
     changes |= {"pde.channels": file.channels} if pde.arguments.get("channels") == AUTO else {}
     config = config.replacing(changes | {"data.fine": {"cells": one_or_all(file.shape), "domain_extent": extent}})
     if (channels := equations.physics(provisional(config)).channels) != file.channels:
@@ -126,6 +133,8 @@ def _agreed(key: str, given: Any, found: Any, fallback: Any, hint: str, ignoring
 def _useful_shifts(settings: Resolved) -> int:
     """A little data is also filtered at other offsets, if neither the equation nor the network depends on position."""
     equation, train = equations.physics(settings), settings.data.train
+    if not equation.grid.ndim:
+        return 1
     numbers = train.trajectories * train.snapshots * equation.channels * math.prod(equation.grid.shape)
     most = min(MOST_SHIFTS, equations.grid(settings, fine=True).shape[-1] // equation.grid.shape[-1])
     is_useful = most > 1 and numbers < SCARCE_NUMBERS and not settings.network.is_own
@@ -135,8 +144,9 @@ def _useful_shifts(settings: Resolved) -> int:
 def _usage(config: Config, file: DataFile) -> Iterator[tuple[str, str]]:
     grid, data = equations.grid(provisional(config)), config.data
     cells, extent = (" x ".join(f"{x:.8g}" for x in values) for values in (grid.shape, grid.domain_extent))
-    yield "Coarse grid", f"{cells} cells on {extent} by {data.filter}, with snapshots {data.dt:.8g} apart"
-    yield "Positions", "the first coarse point is at " + ", ".join(f"{grid.centres(a)[0]:.8g}" for a in grid.axes)
+    if grid.ndim:
+        yield "Coarse grid", f"{cells} cells on {extent} by {data.filter}, with snapshots {data.dt:.8g} apart"
+        yield "Positions", "the first coarse point is at " + ", ".join(f"{grid.centres(a)[0]:.8g}" for a in grid.axes)
     for split, (rows, times) in files.parts(config, file).items():
         yield split.capitalize(), f"trajectories {rows[0]} to {rows[-1]}, snapshots {times[0]} to {times[-1]}"
 
@@ -159,5 +169,6 @@ def _fit(settings: Resolved, file: DataFile, is_accepted: bool = False) -> tuple
         raise SetupError(
             f"The data does not satisfy the equation: {text}.{hint} Check the coefficients and their signs, data.dt, "
             "pde.domain_extent and data.axes. If the network is to learn missing terms, set data.max_residual=null."
+            + f" {readers.advice_on_units(file)}".rstrip()
         )
     return "Equation", text + ("." + hint if hint else "")

@@ -26,7 +26,7 @@ PROFILE_TIMES = (0.2, 0.5, 1.0)  # as shares of the forecast
 def _with_space(reference: str, results: TableRuns) -> Resolved:
     if not (settings := results.settings(reference)).has_space:
         raise Absent("the run's state has no axis of space")
-    return settings
+    return settings.on_test_domain()
 
 
 def _simulated(figure: TableFigure, results: TableRuns) -> tuple[Resolved, Tensor, Tensor]:
@@ -34,7 +34,7 @@ def _simulated(figure: TableFigure, results: TableRuns) -> tuple[Resolved, Tenso
     settings = _with_space(listed(figure.runs)[0], results)
     if settings.data.path:
         raise Absent("the run's data comes from a file, and cannot be simulated again")
-    simulation, seed = datasets.simulation(settings), datasets.seed(settings, "test")
+    simulation, seed = datasets.simulation(settings, "test"), datasets.seed(settings, "test")
     snapshots = settings.evaluation.steps * settings.data.stride + 1
     with datasets.generator(settings).active():
         data = replace(simulation, observe=lambda u: u).run(seed, 1, snapshots, derivatives=False)
@@ -74,7 +74,8 @@ def solution(path: Path, figure: TableFigure, results: TableRuns) -> None:
 def coarse_graining(path: Path, figure: TableFigure, results: TableRuns) -> None:
     settings, fine, coarse = _simulated(figure, results)
     unclosed = coarse.clone()
-    unclosed[1:] = rollout(in_precision(models.baseline(settings), coarse.dtype), coarse[None, :1], len(coarse) - 1)[0]
+    baseline, test = in_precision(models.baseline(settings), coarse.dtype), datasets.load(settings, "test").head(1)
+    unclosed[1:] = rollout(baseline, coarse[None, :1], len(coarse) - 1, test.start_times, conditions=test.conditions)[0]
     others = {"coarse ODE": unclosed[:, 0], "its error": (unclosed - coarse)[:, 0]}
     _draw(path, settings, _both_grids(fine, coarse) | others)
 

@@ -6,8 +6,8 @@ from itertools import permutations
 
 import numpy as np
 
-from closure.data.readers.formats import Variable
-from closure.data.readers.variables import NAMES, SPACE, printable, role_of, short_name
+from closure.data.readers.catalogue import Variable
+from closure.data.readers.variables import IF_NO_SPACE, NAMES, SPACE, printable, role_of, short_name
 from closure.errors import SetupError
 
 # The axis of the stored array that plays each role. Axes of length 1 have none.
@@ -19,15 +19,22 @@ FEW_CHANNELS, LINES_SAMPLED = 3, 16
 SMOOTH_STEP = 0.7
 
 
-def given_axes(name: str, variable: Variable, roles: object) -> Axes:
+def given_axes(name: str, variable: Variable, roles: object, fields: int = 1) -> Axes:
+    """`variable` is the first of so many `fields`."""
     long_axes = [axis for axis, length in enumerate(variable.shape) if length > 1]
     names = [role_of(str(role)) for role in roles] if isinstance(roles, list | tuple) else []
+    lone_axes = sum(axis >= bool(variable.members) for axis in long_axes)
+    if fields > 1 and names == ["time", "channel"] and lone_axes == 1:
+        names = ["time"]  # each channel is a variable of its own, as the columns of a table are
+    if variable.members and "trajectory" not in names and len(names) in (len(variable.shape) - 1, len(long_axes) - 1):
+        names.insert(0, "trajectory")  # the axes of one file or group were given
     positions = range(len(variable.shape)) if len(names) == len(variable.shape) else long_axes
     axes = {role: axis for role, axis in zip(names, positions, strict=False) if role}
-    if not len(axes) == len(names) == len(positions) or not {"time", "x"} <= set(axes):
+    needed = {"time", "x"} if set(SPACE) & set(axes) else {"time"}
+    if not len(axes) == len(names) == len(positions) or not needed <= set(axes):
         raise SetupError(
             f"data.axes must give each axis of {printable(name)} {variable.shape} its own name out of "
-            f"{', '.join(NAMES)}, with time and x among them. It is {roles}."
+            f"{', '.join(NAMES)}, with time among them, and x if there is space. It is {roles}."
         )
     return axes
 
@@ -37,11 +44,16 @@ def fits(role: str, length: int, coordinates: int) -> bool:
     return coordinates == length or (role == "time" and coordinates == length + 1)
 
 
-def inferred_axes(name: str, variable: Variable, lengths: dict[str, int], channels: int | None) -> Axes:
-    """`lengths` are those of the file's coordinates, and `channels` is the number that an equation expects here."""
+def inferred_axes(
+    name: str, variable: Variable, named: Sequence[str | None], lengths: dict[str, int], channels: int | None
+) -> Axes:
+    """`named` has the roles that the dimensions' names give, and `lengths` are those of the file's coordinates.
+
+    `channels` is the number that an equation expects here.
+    """
     shape, label = variable.shape, f"{printable(name)} {variable.shape}"
     long_axes = [axis for axis, length in enumerate(shape) if length > 1]
-    labelled = {role: axis for axis, x in enumerate(variable.dimensions) if (role := role_of(x)) and axis in long_axes}
+    labelled = {role: axis for axis, role in enumerate(named) if role and axis in long_axes}
     needed = {"time", "x", *lengths, *labelled}
     options = [
         axes
@@ -54,7 +66,7 @@ def inferred_axes(name: str, variable: Variable, lengths: dict[str, int], channe
         found = "".join(f", with {length} values of {role}" for role, length in lengths.items())
         raise SetupError(
             f"The axes of {label} do not fit time and space{found}. Name the axes with "
-            "data.axes, and the coordinates with data.t and data.x, where false ignores them."
+            f"data.axes, and the coordinates with data.t and data.x, where false ignores them. {IF_NO_SPACE}"
         )
 
     def prefer(holds: Callable[[Axes], bool]) -> None:
@@ -81,7 +93,36 @@ def inferred_axes(name: str, variable: Variable, lengths: dict[str, int], channe
     if len(options) > 1:
         choices = " or ".join(f"'data.axes=[{','.join(axes)}]'" for axes in _usual_first(options)[:4])
         raise SetupError(
-            f"Nothing in the file tells the axes of {label} apart. Name them as they are stored: {choices}."
+            f"Nothing in the file tells the axes of {label} apart. Name them as they are stored: {choices}. "
+            + IF_NO_SPACE
+        )
+    if variable.members and "channel" not in labelled and FEW_CHANNELS < size(options[0], "channel") != channels:
+        raise SetupError(
+            f"Each file or group must hold one trajectory, but {label} has a further axis. If it holds fields, set "
+            f"'data.axes=[{','.join(options[0])}]'. If it holds trajectories, join them into one array."
+        )
+    return options[0]
+
+
+def axes_without_space(
+    name: str, variable: Variable, named: Sequence[str | None], lengths: dict[str, int], channels: int | None
+) -> Axes:
+    """As `inferred_axes`, for a system of ODEs."""
+    shape = variable.shape
+    long_axes = [axis for axis, length in enumerate(shape) if length > 1]
+    options = [
+        axes
+        for roles in permutations(("trajectory", "time", "channel"), len(long_axes))
+        if "time" in (axes := dict(zip(roles, long_axes, strict=True)))
+        and all(named[axis] in (role, None) for role, axis in axes.items() if axis < len(named))
+        and lengths.get("time") in (None, shape[axes["time"]])
+        and channels in (None, shape[axes["channel"]] if "channel" in axes else 1)
+    ]
+    if len(options) != 1:
+        raise SetupError(
+            f"The axes of {printable(name)} {shape} {'could be' if options else 'are not'} those of this system in "
+            f"{'several orders' if options else 'any order'}. Name them as they are stored, as in "
+            "'data.axes=[trajectory,time,channel]'."
         )
     return options[0]
 
@@ -96,7 +137,8 @@ def _texture(variable: Variable, axis: int) -> tuple[bool, bool]:
         return False, False
     corners = np.random.default_rng(0).integers(variable.shape, size=(LINES_SAMPLED, len(variable.shape)))
     indices = [tuple(slice(None) if a == axis else slice(i, i + 1) for a, i in enumerate(at)) for at in corners]
-    lines = np.nan_to_num(np.stack([variable.read(index).real.ravel() for index in indices]).astype(float))
+    lines = np.stack([variable.read(index).real.ravel() for index in indices]).astype(float)
+    lines = np.where(np.isfinite(lines), lines, 0)
     steps, gradual = np.mean(np.diff(lines) ** 2, 0), SMOOTH_STEP**2 * lines.var(1).mean()
     seam = np.mean((lines[:, 0] - lines[:, -1]) ** 2)
     return bool(steps.mean() < gradual), bool(seam <= min(4 * steps.max(), gradual))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from closure.conditions import placeholders
 from closure.data.filters import spectral_cutoff
 from closure.data.trajectories import Trajectories
 from closure.equations import Equation
@@ -39,9 +40,15 @@ def residual(equation: Equation, pairs: Trajectories) -> Residual:
     Only the lowest Fourier modes count, since noise at the scale of the grid says nothing about the equation. Each
     field counts in its own deviations.
     """
+    with placeholders(pairs.conditions.axes, equation.grid.shape):
+        fewest = steps_for_forcing(equation, pairs.dt, pairs.start_times, pairs.snapshots[:1, 0])
+    with pairs.conditions.at(pairs.start_times, pairs.snapshots[:, 0], pairs.dt):
+        return _residual(equation, pairs, fewest)
+
+
+def _residual(equation: Equation, pairs: Trajectories, fewest: int) -> Residual:
     before, after = pairs.snapshots[:, 0], pairs.snapshots[:, 1]
     t, scheme = per_sample(pairs.start_times, before), suitable_scheme(equation)
-    fewest = steps_for_forcing(equation, pairs.dt, pairs.start_times, before[:1])
     solver = FixedSolver(scheme, longest_step(scheme, equation, pairs.dt, t, before, 1e-3, fewest))
     kept = [max(round(KEPT_SHARE * cells), min(cells, FEWEST_KEPT)) for cells in equation.grid.shape]
     scale = along_fields(deviation(before), before)
@@ -65,7 +72,8 @@ def residual(equation: Equation, pairs: Trajectories) -> Residual:
     is_clear = abs(speed - 1) * predicted.norm() > SIGNIFICANCE * noise / true.numel() ** 0.5
     if is_clear and any(abs(speed - 1) > off and left < share * misfit for off, share in WRONG_CLOCKS):
         return Residual(relative, speed)
-    for axis, name in ((1, "Field {} of the data"), (0, "Some of the data")):
+    parts = [(1, "Field {} of the data"), (0, "Some of the data")]
+    for axis, name in parts if kept else parts[:1]:  # the few numbers of one state of an ODE fit some speed by chance
         for index, (one, other) in enumerate(zip(true.unbind(axis), predicted.unbind(axis), strict=True)):
             factor, misfit = _best_factor(one, other), (one - other).norm()
             matters = misfit > WRONG_PART[0] * true.norm() / true.shape[axis] ** 0.5
@@ -80,6 +88,8 @@ def _best_factor(true: Tensor, predicted: Tensor) -> float:
 
 def _white_noise(error: Tensor, kept: list[int]) -> Tensor:
     """The norm on the `kept` grid of noise that is everywhere as strong as the shortest waves of `error`."""
+    if not kept:  # without space, noise cannot be told from an error of the equation
+        return error.new_zeros(())
     modes = torch.fft.rfft(error, norm="ortho")
     variance = modes[..., 3 * modes.shape[-1] // 4 :].abs().square().mean()
     share = math.prod(kept) / error[0, 0].numel()
