@@ -32,7 +32,7 @@ class FullGridEvaluation(Evaluation):
     def like(evaluation: Evaluation, basis: Basis, names: tuple[str, ...] = ()) -> "FullGridEvaluation":
         """With the windows of an `evaluation` of coefficients. Fields are pooled as the basis weights them."""
         scale = basis.scale.tolist()
-        units = Units(by_field(basis.mean, 0).mean(1).tolist(), scale, scale)
+        units = Units(by_field(basis.mean[None]).mean(1).tolist(), scale, scale)
         changes = {"channels": None, "units": units, "names": names}
         return FullGridEvaluation(**vars(evaluation) | changes, basis=basis)
 

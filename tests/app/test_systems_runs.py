@@ -98,6 +98,12 @@ def test_a_file_with_no_space_trains_with_and_without_an_equation(settings):
     assert run.dt == 0.2 and run.forecast(SPIRAL[None, :1], 3).shape == (1, 3, 2)
 
 
+def test_a_few_variables_are_not_taken_for_a_grid():
+    np.savez("u.npz", u=SPIRAL, t=TIMES)
+    with pytest.raises(closure.SetupError, match="points or variables"), data_file("u.npz"):
+        pass
+
+
 def test_the_columns_of_a_table_are_variables_even_if_named_like_coordinates():
     rows = [[run, time, *(run * state)] for run in (1, 2) for time, state in zip(TIMES, SPIRAL, strict=True)]
     np.savetxt("u.csv", rows, delimiter=",", header="run,t,x,y", comments="")

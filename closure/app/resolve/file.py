@@ -40,6 +40,8 @@ def from_file(config: Config, notes: list[str]) -> Config:
         changes: Plain = {"data.path": str(files.location(config)), "data.digest": digest}
         for split, (rows, times) in files.parts(config, file).items():
             changes[f"data.{split}"] = {"trajectories": len(rows), "snapshots": len(times)}
+        if not file.shape and len(file.names) > 1:  # which then name the scores
+            changes["data.variable"] = config.data.variable or file.names
         if not file.derivative_names:
             if config.context.sources.get("training.labels") == "training.labels=stored":
                 raise SetupError(

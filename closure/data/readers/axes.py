@@ -15,6 +15,7 @@ Axes = dict[str, int]
 # The field names of PDEBench, of LPSDA and of the thesis's data, which all store (trajectory, time, x).
 KNOWN_LAYOUTS = re.compile(r"tensor|pde_\d+-\d+|solutions")
 FEW_CHANNELS, LINES_SAMPLED = 3, 16
+FEWEST_POINTS = 8  # of an axis that is taken for space with no other evidence
 # Neighbours differ by 1.4 standard deviations along an axis of independent values.
 SMOOTH_STEP = 0.7
 
@@ -95,6 +96,11 @@ def inferred_axes(
         raise SetupError(
             f"Nothing in the file tells the axes of {label} apart. Name them as they are stored: {choices}. "
             + IF_NO_SPACE
+        )
+    if size(options[0], "x") < FEWEST_POINTS and not (channels or "x" in lengths or "x" in labelled):
+        raise SetupError(
+            f"The {size(options[0], 'x')} values of a snapshot of {label} could be points or variables. For points, "
+            f"set 'data.axes=[{','.join(options[0])}]'. {IF_NO_SPACE}"
         )
     if variable.members and "channel" not in labelled and FEW_CHANNELS < size(options[0], "channel") != channels:
         raise SetupError(

@@ -19,8 +19,8 @@ FORMAT = "text table"
 FEWEST_COLUMNS = 5  # a narrower matrix is more likely columns such as t, x and u
 NUMBER = re.compile(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?")
 LAYOUTS = (
-    "Give the table a header such as `t,x,u`, or `t,u0,u1,...` if each row is a snapshot, and begin any line above "
-    "that with #."
+    "Give the table a header such as `t,x,u`, or `t,u0,u1,...` if each row is a snapshot, or `t,prey,predator` if "
+    "there is no space, and begin any line above that with #."
 )
 
 
