@@ -95,7 +95,7 @@ class At(Mapping[str, Tensor]):
 
 
 def as_channels(names: Sequence[str], t: PerSample, like: State) -> list[State]:
-    return [value(name, t).expand(len(like), 1, *like.shape[2:]) for name in names]
+    return [value(name, t).expand(like.shape[0], 1, *like.shape[2:]) for name in names]
 
 
 def with_fields(change: Callable[[Tensor], Tensor]) -> AbstractContextManager[None]:
