@@ -15,5 +15,5 @@ def draw_curves(axis: Any, label: str, x: Any, lines: dict[str, Any]) -> None:
         shown = np.clip(np.asarray(values, float), low - 10 * margin, high + 10 * margin)
         axis.plot(x, shown, label=literal(name), **(REFERENCE_STYLE if name == "reference" else {}))
     bottom, top = axis.get_ylim()
-    axis.set(ylabel=literal(label), ylim=(max(bottom, low - margin), min(top, high + margin)))
+    axis.set(ylabel=literal(label), ylim=(max(bottom, low - 2 * margin), min(top, high + 2 * margin)))
     axis.grid(alpha=0.3)

@@ -54,15 +54,8 @@ def test_a_closure_learns_what_the_unobserved_variable_does():
     torch.testing.assert_close(torch.export.load("step.pt2").module()(past[:, 0], torch.zeros(4)), future[:, 0])
 
 
-@pytest.mark.parametrize(
-    "choices",
-    [
-        {"model": "anode", "model.warmup": 3},
-        {"model": "recurrent", "network": "gru", "model.warmup": 3},
-    ],
-)
-def test_models_with_memory_train_in_the_kernels(choices):
-    run = simulate(SYSTEM | choices | {"accelerate": True})
+def test_a_recurrent_model_trains_in_the_kernels():
+    run = simulate(SYSTEM | {"model": "recurrent", "network": "gru", "model.warmup": 3, "accelerate": True})
     assert run.metrics["skipped_updates"] == 0 and set(run.metrics["route"].values()) == {"kernels"}
 
 

@@ -87,19 +87,23 @@ def test_the_basis_leaves_the_least_error_whatever_the_units():
 
 
 def burgers_run():
-    full = closure.SkewSymmetricBurgers(closure.Grid(12, 6.0), 0.1)
+    """Each trajectory has a viscosity of its own."""
+    full = closure.CustomEquation(closure.Grid(12, 6.0), [0, 0, "nu"], convection=1.0)
     model = closure.ContinuousModel(full, solver("rk4", 0.05), 0.05)
-    return full, closure.Simulation(model, closure.WhiteNoise(), lambda u: u).run([0], 8, 4)
+    conditions = {"nu": closure.Uniform(0.1, 0.2)}
+    return full, closure.Simulation(model, closure.WhiteNoise(), lambda u: u, conditions=conditions).run([0], 8, 4)
 
 
 def test_with_all_modes_the_galerkin_model_is_the_full_one():
     full, data = burgers_run()
     reduced = closure.Galerkin(full, basis := closure.fit_basis(data.snapshots, 12))
     coefficients, time = projected(data, basis), data.start_times[:, None]
-    forecast = rollout(closure.ContinuousModel(reduced, solver("rk4", 0.05), 0.05), coefficients.snapshots[:, :1], 3)
+    model, given = closure.ContinuousModel(reduced, solver("rk4", 0.05), 0.05), coefficients.conditions
+    forecast = rollout(model, coefficients.snapshots[:, :1], 3, conditions=given)
     torch.testing.assert_close(basis.reconstruct(forecast), data.snapshots[:, 1:])
-    torch.testing.assert_close(reduced(time, coefficients.snapshots[:, 0]), coefficients.derivatives[:, 0])
-    assert not reads_time(reduced, data.start_times, coefficients.snapshots[:, 0])
+    with given.at(data.start_times, coefficients.snapshots[:, 0]):
+        torch.testing.assert_close(reduced(time, coefficients.snapshots[:, 0]), coefficients.derivatives[:, 0])
+        assert not reads_time(reduced, data.start_times, coefficients.snapshots[:, 0])
 
 
 def test_the_error_on_the_full_grid_is_that_of_the_projection_and_of_the_coefficients():
