@@ -33,8 +33,7 @@ class FullGridEvaluation(Evaluation):
         """With the windows of an `evaluation` of coefficients. Fields are pooled as the basis weights them."""
         scale = basis.scale.tolist()
         units = Units(by_field(basis.mean[None]).mean(1).tolist(), scale, scale)
-        changes = {"channels": None, "units": units, "names": names}
-        return FullGridEvaluation(**vars(evaluation) | changes, basis=basis)
+        return FullGridEvaluation(**vars(replace(evaluation, channels=None, units=units, names=names)), basis=basis)
 
     def predict(self, model: Model, windows: Trajectories) -> Snapshots:
         assert self.basis is not None
