@@ -93,7 +93,9 @@ def test_weighted_sum(weights):
     assert_close(weighted_sum(weights, terms), tensor(weights) @ terms)
 
 
-@pytest.mark.parametrize(("cells", "extent"), [(0, 1.0), (4.5, 1.0), (4, 0), (4, math.nan), ((4, 4), (1.0,)), ((), 1)])
+@pytest.mark.parametrize(
+    ("cells", "extent"), [(0, 1.0), (4.5, 1.0), (4, 0), (4, math.nan), ((4, 4), (1.0,)), ((), (1,))]
+)
 def test_impossible_grid_is_refused(cells, extent):
     with pytest.raises(SetupError):
         Grid(cells, extent)

@@ -12,6 +12,7 @@ from closure.app.config.schema import Config
 from closure.app.resolve.pending import provisional
 from closure.basis import fit_basis
 from closure.data.basis_file import basis_digest
+from closure.errors import SetupError
 from closure.units import along_fields
 
 FILES_OF_AUTO = ("network/auto.yaml", "network/convolutional.yaml")
@@ -33,6 +34,8 @@ def with_basis(config: Config, notes: list[str], accelerator: Accelerator | None
     """Fits it to the training data, unless the config is that of a stored run, which brings its own."""
     if not config.reduction.modes or config.reduction.digest:
         return config
+    if config.run:
+        raise SetupError("The weights of run= do not belong to a newly fitted basis. Leave out the keys of reduction.")
     checks.check_data(settings := provisional(config))
     snapshots = datasets.on_grid(settings, "train", accelerator).snapshots
     with section("reduction", ["modes"]):
