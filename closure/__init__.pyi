@@ -5,7 +5,7 @@ from .basis import Basis, fit_basis
 from .conditions import Conditions
 from .data import RandomInflow, RandomSeries, RandomWaves, Simulation, Trajectories, WhiteNoise, block_average
 from .data.filters import gaussian, spectral_cutoff, subsample
-from .data.samplers import RandomForcing, Uniform
+from .data.samplers import RandomForcing, RandomSignal, Uniform
 from .data.subgrid import compress, energy_split, fit_compression, reconstruct
 from .equations import Burgers, ClosedEquation, Equation, KuramotoSivashinsky, Lorenz96, TwoScaleLorenz96
 from .equations.custom import CustomEquation, NoEquation
@@ -14,6 +14,7 @@ from .equations.inflow import InflowOutflow
 from .equations.ode import ODE
 from .equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
 from .equations.subgrid import WithSubgrid
+from .equations.walled import Walled
 from .errors import SetupError
 from .evaluation import Evaluation
 from .gradients import BacksolveAdjoint, ForwardSensitivity, interpolating_adjoint, quadrature_adjoint
@@ -25,6 +26,7 @@ from .networks.dense import MLP
 from .solvers import ETDRK, AdaptiveSolver, FixedSolver, KenCarp47, Rodas4P, RungeKutta, TorchdiffeqSolver
 from .training import Stage, Trainer
 from .units import Units
+from .walls import WalledGrid
 
 __version__: str
 __all__ = [
@@ -63,6 +65,7 @@ __all__ = [
     "RandomForcing",
     "RandomInflow",
     "RandomSeries",
+    "RandomSignal",
     "RandomWaves",
     "Rodas4P",
     "RungeKutta",
@@ -79,6 +82,8 @@ __all__ = [
     "TwoScaleLorenz96",
     "Uniform",
     "Units",
+    "Walled",
+    "WalledGrid",
     "WhiteNoise",
     "WithSubgrid",
     "block_average",

@@ -11,6 +11,7 @@ from closure.equations.lorenz96 import Lorenz96, TwoScaleLorenz96
 from closure.equations.ode import ODE
 from closure.equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
 from closure.equations.subgrid import WithSubgrid
+from closure.equations.walled import Walled
 
 __all__ = [
     "ODE",
@@ -26,5 +27,6 @@ __all__ = [
     "NoEquation",
     "SkewSymmetricBurgers",
     "TwoScaleLorenz96",
+    "Walled",
     "WithSubgrid",
 ]

@@ -7,9 +7,12 @@ import torch
 from torch import nn
 
 from closure import conditions
+from closure.errors import SetupError
 from closure.grid import Grid
 from closure.linear import Linear
 from closure.tensors import PerSample, State
+from closure.walls import WalledGrid
+from closure.walls.linear import meets_walls
 
 
 class Equation(nn.Module):
@@ -21,6 +24,7 @@ class Equation(nn.Module):
     channels: int = 1
     hidden: int = 0  # how many of the last channels the data does not have
     names: tuple[str, ...] = ()  # of the channels, for scores and figures
+    wraps_another: bool = False  # then that one deals with any walls
 
     def __init_subclass__(cls) -> None:
         own = vars(cls).get("explicit")
@@ -34,6 +38,8 @@ class Equation(nn.Module):
 
     def __init__(self, grid: Grid, linear: Linear | None = None) -> None:
         super().__init__()
+        if isinstance(grid, WalledGrid) and not (self.wraps_another or meets_walls(linear)):
+            raise SetupError(f"To put an equation between walls, write closure.Walled({type(self).__name__}, grid).")
         self.grid = grid
         self.linear = linear or Linear.zero(grid)
 
@@ -48,6 +54,10 @@ class Equation(nn.Module):
     def learned(self, t: PerSample, u: State) -> State:
         """The right-hand side less `physics`."""
         return torch.zeros_like(u)
+
+    def wall_lift(self, t: PerSample) -> State | None:
+        """A smooth state that has the wall values, if those vary in time."""
+        return None
 
     def forward(self, t: PerSample, u: State) -> State:
         return self.physics(t, u)

@@ -20,6 +20,8 @@ class ClosedEquation(Equation, WithNetwork):
     and gives values of size 1. It reads the `conditions` as its last channels.
     """
 
+    wraps_another = True
+
     def __init__(
         self,
         base: Equation,
@@ -59,6 +61,10 @@ class ClosedEquation(Equation, WithNetwork):
 
     def forward(self, t: PerSample, u: State) -> State:
         return self.physics(t, u) + self.learned(t, u)
+
+    def wall_lift(self, t: PerSample) -> State | None:
+        lift = self.base.wall_lift(t) if self.base else None
+        return None if lift is None else nn.functional.pad(lift, (0, 0, 0, self.hidden))
 
     def _with_decay(self, term: Callable[[PerSample, State], State] | None, t: PerSample, u: State) -> State:
         observed = u[:, : self.observed] if self.hidden else u

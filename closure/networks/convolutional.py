@@ -1,4 +1,4 @@
-"""The thesis's periodic convolutional network."""
+"""The thesis's convolutional network."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,7 +12,9 @@ from closure.equations import Equation
 from closure.errors import SetupError, require_count, require_positive
 from closure.grid import Grid
 from closure.networks.layers import ACTIVATIONS, WITHOUT_SPACE, initialised, require_layer_settings
+from closure.networks.walls import WallFeatures
 from closure.tensors import State
+from closure.walls import WalledGrid
 
 CONVOLUTIONS = {1: nn.Conv1d, 2: nn.Conv2d, 3: nn.Conv3d}
 
@@ -26,6 +28,8 @@ class ConvNet(nn.Module):
 
     With a `rate_scale` it also reads f(u) / rate_scale, for the right-hand side f of `equation` and the first channels
     u. It is taken at t = 0 or, where there are conditions, at the start of the snapshot interval.
+
+    Between walls it is told which cells lie beside them, and `difference` learns a flux through a Dirichlet wall.
     """
 
     def __init__(
@@ -60,6 +64,8 @@ class ConvNet(nn.Module):
             if equation is None:
                 raise SetupError("rate_scale needs the equation whose right-hand side the network is to read.")
         self.features = inputs * (2 if square else 1) + (self.equation.channels if self.equation else 0)
+        self.walls = WallFeatures(grid, outputs) if isinstance(grid, WalledGrid) else None
+        self.features += WallFeatures.MARKS if self.walls else 0
         sizes = [self.features, *hidden, outputs * (grid.ndim if difference else 1)]
         self.layers = initialised(partial(CONVOLUTIONS[grid.ndim], kernel_size=width), sizes, last_layer_gain)
 
@@ -70,9 +76,12 @@ class ConvNet(nn.Module):
         if self.equation:
             rate = self.equation(start_time(u), u[:, : self.equation.channels])
             x = torch.cat([x, rate / self.rate_scale], 1)
+        x = self.walls.marked(x) if self.walls else x
         *hidden_layers, last_layer = self.layers
         for layer in hidden_layers:
             x = self.activation(layer(self._pad(x)))
+        if self.walls and self.difference:  # the right wall's face needs one more value
+            return self._finish(last_layer(self.grid.pad(x, self.width // 2, self.width // 2 + 1)))
         return self._finish(last_layer(self._pad(x)))
 
     def weights_only(self, u: State) -> State:
@@ -89,7 +98,9 @@ class ConvNet(nn.Module):
         return x
 
     def _finish(self, x: State) -> State:
-        if self.difference:
+        if self.walls and self.difference:
+            x = self.walls.difference(x)
+        elif self.difference:
             fluxes = zip(self.grid.axes, x.chunk(self.grid.ndim, 1), strict=True)
             first, *rest = (self.grid.pad(flux, 0, 1, axis).diff(dim=axis) for axis, flux in fluxes)
             x = sum(rest, first)

@@ -11,6 +11,7 @@ from closure.errors import SetupError, require_choice, require_count
 from closure.networks.convolutional import ConvNet
 from closure.networks.layers import WITHOUT_SPACE
 from closure.tensors import State
+from closure.walls import WalledGrid
 
 
 class EnergyConservingClosure(nn.Module):
@@ -44,6 +45,8 @@ class EnergyConservingClosure(nn.Module):
             raise SetupError(f"stencil_width must be odd so that the stencil has a centre: try {stencil_width + 1}.")
         if inputs - conditions != outputs or equation.grid.ndim != 1:
             raise SetupError("The energy-conserving closure maps a 1D state to its rate of change. Use model=closure.")
+        if isinstance(equation.grid, WalledGrid):
+            raise SetupError("The energy-conserving closure would not conserve energy at walls. Use network=auto.")
         self.grid, self.resolved, self.dissipative = equation.grid, equation.channels, dissipative
         self.coefficients = ConvNet(
             equation.grid, inputs, outputs * (1 + dissipative), hidden, width, activation,

@@ -12,7 +12,7 @@ from torch import Tensor
 from closure.acceleration import Accelerator
 from closure.app.build import equations, files, reduction
 from closure.app.build.targets import call, instantiate, target
-from closure.app.config.schema import SPLITS, Call, Resolved
+from closure.app.config.schema import SPLITS, WALL_KEYS, Call, Resolved
 from closure.calibration import reference
 from closure.data import Simulation, Trajectories, cached, readers
 from closure.data.cache import cache_path, read_if_intact
@@ -21,12 +21,14 @@ from closure.data.initial_conditions import InitialCondition
 from closure.data.observation import Observation
 from closure.data.samplers import Sampler, Uniform
 from closure.data.subgrid import block_size, fit_compression
+from closure.data.wall_filters import between_walls
 from closure.errors import SetupError, require_choice
 from closure.evaluation.full_grid import projected
 from closure.files import plain_name
 from closure.keys import Plain
 from closure.models import ContinuousModel
 from closure.reporting.progress import progress_bar
+from closure.walls import WalledGrid
 
 GENERATION_KEYS = {"solver", "initial_condition", "dtype", "dt", "spin_up", "seed"}
 COMPRESSION_TRAJECTORIES = 16  # the first so many training runs fix the few dozen numbers of the compression
@@ -46,7 +48,7 @@ def shifts(settings: Resolved) -> tuple[int, ...]:
     if (count := settings.data.shifts) == 1:
         return (0,)
     ratio = equations.grid(settings, fine=True).shape[-1] // equations.grid(settings).shape[-1]
-    if count > ratio or settings.pde.boundary == "inflow":
+    if count > ratio or settings.pde.boundary != "periodic":
         raise SetupError(
             f"data.shifts={count} needs a periodic domain and as many fine cells in each coarse one; there are {ratio}."
         )
@@ -75,7 +77,7 @@ def samplers(settings: Resolved, split: str) -> dict[str, Sampler]:
         elif unknown := spec.arguments.keys() - inspect.signature(named).parameters.keys():
             raise SetupError(f"There is no setting {key}.{min(unknown)}: {spec.target} takes no such argument.")
         else:
-            found[name] = partial(named, **spec.arguments)
+            found[name] = partial(named, **settings.context.code.redirected(spec.arguments))
     return found
 
 
@@ -94,7 +96,8 @@ def coarsening(settings: Resolved) -> Filter:
         raise SetupError("pde.subgrid and pde.boundary=inflow need data.filter=block_average.")
     if name != "gaussian" and width != 1:
         raise SetupError("data.filter_width belongs to data.filter=gaussian. The other filters are one cell wide.")
-    return partial(gaussian, width=width) if name == "gaussian" else FILTERS[name]
+    coarsen, grid = partial(gaussian, width=width) if name == "gaussian" else FILTERS[name], equations.grid(settings)
+    return between_walls(coarsen, grid) if isinstance(grid, WalledGrid) else coarsen
 
 
 def observation(settings: Resolved, compression: Tensor | None = None) -> Observation:
@@ -105,8 +108,9 @@ def observation(settings: Resolved, compression: Tensor | None = None) -> Observ
 def simulation(settings: Resolved, split: str, compression: Tensor | None = None) -> Simulation:
     """Without its `compression`, s is observed as 0."""
     data, fine, coarse = settings.data, equations.equation(settings, fine=True), equations.grid(settings)
-    if fine.grid.domain_extent != coarse.domain_extent or data.fine.boundary != settings.pde.boundary:
-        key = "boundary" if fine.grid.domain_extent == coarse.domain_extent else "domain_extent"
+    unlike = ["domain_extent"] * (fine.grid.domain_extent != coarse.domain_extent)
+    unlike += [key for key in sorted(WALL_KEYS) if getattr(data.fine, key) != getattr(settings.pde, key)]
+    for key in unlike:
         found = f"data.fine.{key} is {getattr(data.fine, key)} and pde.{key} is {getattr(settings.pde, key)}"
         raise SetupError(f"The data and the model need one domain, but {found}. Give them one value.")
     if fine.channels < (observed := equations.physics(settings).channels):
@@ -141,6 +145,8 @@ def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
         key["compression"] = {"method": settings.pde.subgrid} | _compression_runs(settings)
     if split == "train" and data.shifts > 1:
         key["shifts"] = data.shifts
+    if data.path and settings.pde.has_walls:
+        key["boundary"] = settings.pde.boundary
     if data.path:
         return f"file-{split}", key | {"shares": data.split, "readers": readers.REVISION}
     label = plain_name(str(data.fine.target).rpartition(".")[2].lower())

@@ -4,21 +4,27 @@ from contextlib import AbstractContextManager
 
 from closure.app.build import reduction
 from closure.app.build.targets import call, instantiate, section, target
-from closure.app.config.schema import Resolved
+from closure.app.config.schema import WALL_KEYS, Resolved
 from closure.conditions import placeholders
-from closure.equations import ODE, Equation, Galerkin, InflowOutflow, NoEquation, WithSubgrid
+from closure.equations import ODE, Equation, Galerkin, InflowOutflow, NoEquation, Walled, WithSubgrid
 from closure.errors import SetupError
 from closure.grid import NO_SPACE, Grid
 from closure.modules import seeded
 from closure.solvers import Solver
 from closure.solvers.by_name import solver_by_name
+from closure.walls import WalledGrid
 
 MOST_STEPS = 200_000  # from one snapshot to the next
 
 
 def grid(settings: Resolved, fine: bool = False) -> Grid:
     name, spec = ("data.fine", settings.data.fine) if fine else ("pde", settings.pde)
-    return call(name, Grid, spec.plain(include={"cells", "domain_extent", "origin"}))
+    box = spec.plain(include={"cells", "domain_extent", "origin"})
+    # A file's fine grid has the coarse equation's walls.
+    ends = spec if spec.target else settings.pde
+    if ends.has_walls:
+        return call(name, WalledGrid, box | ends.plain(include=WALL_KEYS))
+    return call(name, Grid, box)
 
 
 def state_grid(settings: Resolved) -> Grid:
@@ -32,18 +38,24 @@ def trying(settings: Resolved, fine: bool = False) -> AbstractContextManager[Non
 
 
 def physics(settings: Resolved, fine: bool = False) -> Equation:
-    """The class that the section names: periodic, and with no subgrid variable."""
+    """The class that the section names, between any walls, with no inflow and no subgrid variable."""
     name, spec = ("data.fine", settings.data.fine) if fine else ("pde", settings.pde)
     # A file's fine grid has the coarse equation.
     named = spec if spec.target else settings.pde
+
+    def equation_on(cells: Grid) -> Equation:
+        with seeded(0):  # the fine and the coarse equation then draw the same forcing, each time that they are built
+            made = instantiate(settings, named, name, grid=cells)
+        if not isinstance(made, Equation):
+            raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {named.target}.")
+        if cells.ndim and not made.grid.ndim:
+            raise SetupError(f"{named.target} has no axis of space, but the data has. Use pde=ode, or mend data.axes.")
+        return made
+
+    domain = grid(settings, fine)
     if not named.is_own and target(settings, named, name) not in (NoEquation, ODE):
-        grid(settings, fine).require_space(str(named.target), "Give a closure.ODE with pde=ode, or use pde=none.")
-    with seeded(0):  # the fine and the coarse equation then draw the same forcing, each time that they are built
-        result = instantiate(settings, named, name, grid=grid(settings, fine))
-    if not isinstance(result, Equation):
-        raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {named.target}.")
-    if not result.grid.ndim and spec.cells:
-        raise SetupError(f"{named.target} has no axis of space, but the data has. Use pde=ode, or mend data.axes.")
+        domain.require_space(str(named.target), "Give a closure.ODE with pde=ode, or use pde=none.")
+    result = Walled(equation_on, domain) if isinstance(domain, WalledGrid) else equation_on(domain)
     if spec.boundary == "inflow" and result.channels > 1:
         raise SetupError(f"Inflow needs an equation of one field. Use {name}.boundary=periodic.")
     return result

@@ -39,7 +39,8 @@ def interpret(settings: Settings[Any], contents: readers.ArrayCatalogue) -> read
     options = call("data", readers.ReadOptions, settings.data.plain(include=READ_KEYS))
     equation = target(settings, settings.pde, "pde")
     channels = getattr(equation, "channels", None) if has_equation(settings) else None
-    return readers.DataFile(contents, options, channels, has_space=ODE not in getattr(equation, "__mro__", ()))
+    has_space = ODE not in getattr(equation, "__mro__", ())
+    return readers.DataFile(contents, options, channels, settings.pde.has_walls, has_space)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ else:
 
 AUTO = "auto"
 SPLITS = ("train", "validation", "test")
+WALL_KEYS = {"boundary", "wall_values"}
 Auto = TypeVar("Auto")  # "auto" in a Config, and nothing in a Resolved
 Count = Annotated[int, Field(strict=True, ge=1)]
 Whole = Annotated[int, Field(strict=True, ge=0)]
@@ -28,6 +29,7 @@ NonNegative = Annotated[Number, Field(ge=0)]
 Precision = Literal["float32", "float64"]
 Axis = Literal["trajectory", "time", "x", "y", "z"]
 Names = str | tuple[str, ...]
+Boundary = Literal["periodic", "inflow", "dirichlet", "neumann"]
 
 
 class Call(Section, extra="allow"):
@@ -49,8 +51,13 @@ class Pde(Call, Generic[Auto]):
     cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis: [] for an ODE.")
     domain_extent: Positive | tuple[Positive, ...] | Auto = key(AUTO, "The length of the domain.")
     origin: Number | tuple[Number, ...] = key(0.0, "Where the first cell begins. It is filled in.")
-    boundary: Literal["periodic", "inflow"] = key("periodic", "What happens at the ends.")
+    boundary: Boundary | tuple[Any, ...] = key("periodic", "What happens at the ends. Unlike walls are [LEFT,RIGHT].")
+    wall_values: Number | str | tuple[Any, ...] = key(0.0, "u at a Dirichlet wall, or du/dx at a Neumann one.")
     subgrid: Literal["singular_vector", "energy_fit"] | None = key(None, "Adds a variable for the unresolved energy.")
+
+    @property
+    def has_walls(self) -> bool:
+        return self.boundary not in ("periodic", "inflow")
 
 
 class Reduction(Section):
@@ -126,7 +133,7 @@ class Data(Section, Generic[Auto]):
     x: Names | bool | None = key(None, "The same for the points.")
     trajectories: tuple[Any, ...] | None = key(None, "Reads only those from FIRST to before STOP: [FIRST,STOP].")
     times: tuple[Any, ...] | None = key(None, "The same for the snapshots.")
-    endpoint: bool | Whole | None = key(None, "Whether the last point repeats the first, or how many are ghosts.")
+    endpoint: bool | Whole | None = key(None, "If the last point repeats the first or is on a wall; or a ghost count.")
     periodic: Literal[True] | None = key(None, "Joins ends that do not meet.")
     imaginary: Literal["drop", "channel"] | None = key(None, "What becomes of an imaginary part.")
     time_unit: str | None = key(None, "The unit of time of the equation, such as seconds or days.")
@@ -217,6 +224,7 @@ class Context:
 
     code: UserCode = field(default_factory=UserCode)
     sources: dict[str, str] = field(default_factory=dict)  # the file or override that set each key
+    interpolated: frozenset[str] = frozenset()  # the keys that other values refer to
     earlier_cache: Path | None = None  # a stored run's, which is read and never written
     basis: "Basis | None" = None  # of a reduced model, once it is fitted
 
@@ -281,9 +289,9 @@ class Settings(Section, Generic[Auto]):
         return not (self.weights or self.run)
 
     @property
-    def own_classes(self) -> list[str]:
+    def own_calls(self) -> list[Call]:
         calls = self.pde, self.network, self.data.fine, self.data.initial_condition, *self.data.samplers
-        return [str(call.target) for call in calls if call.is_own]
+        return [call for call in calls if call.is_own]
 
 
 class Config(Settings[Literal["auto"]]):

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from closure.app.build import checks, datasets, equations, files
-from closure.app.config.arguments import INCIDENTAL_KEYS
 from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
 from closure.app.resolve.model import with_precision
 from closure.app.resolve.pending import provisional
@@ -17,8 +16,9 @@ from closure.data.readers import DataFile
 from closure.data.readers.data_file import IGNORE_POINTS, IGNORE_TIMES, require_fits
 from closure.errors import SetupError
 from closure.grid import one_or_all
-from closure.keys import Plain, changed, lookup
+from closure.keys import Plain
 from closure.solvers.automatic import NoStableStep
+from closure.walls.misfit import unmet_wall
 
 DEFAULT_CELLS = 64
 AGREEMENT = 1e-4  # between a stated step or length and the file's
@@ -54,12 +54,6 @@ def from_file(config: Config, notes: list[str]) -> Config:
     config = with_precision(config.replacing(changes), replace(pairs, snapshots=coarse), last, notes)
     config = config.replacing({"data.dtype": config.dtype} if config.data.dtype == AUTO else {})
     return config.replacing({"data.shifts": _useful_shifts(provisional(config))} if config.data.shifts == AUTO else {})
-
-
-def moved_to(earlier: Resolved, config: Config) -> Resolved:
-    """A stored run's settings, with the code, the places and the other incidental values of `config`."""
-    mine = {key: lookup(config.plain(), key) for key in (*INCIDENTAL_KEYS, "data.path", "run")}
-    return Resolved.of(changed(earlier.plain(), mine), replace(config.context, basis=earlier.context.basis))
 
 
 def inspection(config: Config) -> Iterator[str]:
@@ -153,8 +147,22 @@ def _usage(config: Config, file: DataFile) -> Iterator[tuple[str, str]]:
         yield split.capitalize(), f"trajectories {rows[0]} to {rows[-1]}, snapshots {times[0]} to {times[-1]}"
 
 
+def _require_wall_values(settings: Resolved, file: DataFile) -> None:
+    if not (files.has_equation(settings) or settings.pde.wall_values):
+        return  # a network alone needs none
+    pairs = file.pairs(settings.data.dt)
+    later = pairs.snapshots[:, 1], pairs.start_times + pairs.dt  # a start need not meet the walls
+    if wall := unmet_wall(equations.grid(settings, fine=True), *later, pairs.conditions):
+        raise SetupError(
+            f"The data does not have {wall}. Check pde.boundary, pde.wall_values and data.endpoint, which says whether "
+            "the outermost points lie on the walls. To go on all the same, set data.max_residual=null."
+        )
+
+
 def _fit(settings: Resolved, file: DataFile, is_accepted: bool = False) -> tuple[str, str]:
     """Refuses data whose residual is above `data.max_residual`, or whose clock is wrong, unless it `is_accepted`."""
+    if settings.pde.has_walls and settings.data.max_residual is not None and not is_accepted:
+        _require_wall_values(settings, file)
     if not files.has_equation(settings):
         return "Equation", "none, so the network learns the whole right-hand side. pde= gives one."
     limit, hint = settings.data.max_residual, ""

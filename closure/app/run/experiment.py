@@ -15,6 +15,7 @@ from closure.app.build import checks, datasets, equations, models
 from closure.app.config import stored
 from closure.app.config.schema import Config, Resolved
 from closure.app.resolve import resolve
+from closure.app.resolve.fingerprint import warn_if_changed
 from closure.app.run import author_weights
 from closure.app.run.folder import RunFolder
 from closure.data import Trajectories
@@ -52,7 +53,10 @@ class Experiment:
         except SetupError as reason:  # a model without f can use a solver that f itself cannot
             self.notes.append(f"There is no baseline: {reason}")
         if settings.run:
-            RunFolder(settings.run).load_weights(self.model, settings.training.keep)
+            evaluated = RunFolder(settings.run)
+            evaluated.load_weights(self.model, settings.training.keep)
+            if trained_with := stored.read_beside(evaluated.path, settings):
+                warn_if_changed(trained_with, evaluated.path)
         elif settings.weights:
             author_weights.load_into(self.model, settings)
         self.model.to(self.device)
@@ -188,7 +192,7 @@ class Experiment:
                 forecasts = {name: next(evaluation.forecasts(model, first))[0][0] for name, model in scored.items()}
                 figures.curves(forecasts | {"reference": reference[0]})
             figures.error_growth(scores)
-            figures.diagnostics(found)
+            figures.diagnostics(found, settings.pde.has_walls)
             if self.trainer:
                 figures.loss(self.trainer.progress.history)
         results = {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}
@@ -203,7 +207,7 @@ class Experiment:
         steps, validation = settings.evaluation.long_run_steps, partial(self._load, "validation")
         test = datasets.with_longer_conditions(settings, test, diagnostics.snapshots_needed(names, trained, steps))
         is_driven = settings.pde.boundary != "periodic" or any(settings.data.condition_axes.values())
-        layout = equations.known(settings).channels, bool(settings.pde.subgrid), is_driven
+        layout = equations.known(settings).channels, bool(settings.pde.subgrid), is_driven, settings.pde.has_walls
         tested = diagnostics.TestedModel(trained, test, validation, models.evaluation(settings), steps, *layout)
         with self.accelerator.active(label="diagnostics"):
             return diagnostics.run(names, tested, self.baseline)
