@@ -90,7 +90,7 @@ def _checked_model(settings: Resolved) -> Model:
     model, evaluation, grid = models.model(settings), models.evaluation(settings), equations.state_grid(settings)
     if settings.network.is_own:
         probes.require_output_shape(model, grid, models.network_channels(settings)[1])
-    if settings.pde.has_walls:
+    if settings.pde.has_walls and settings.has_space:
         probes.require_ends_apart(models.network(settings), models.network_channels(settings)[0], grid)
     if settings.network.is_own or settings.pde.is_own:
         probes.require_repeatable(models.model(settings), models.model(settings), grid)

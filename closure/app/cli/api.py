@@ -33,9 +33,10 @@ def train(
     path = Path(config.resume or folder or new_folder(config)).expanduser()
     with printing_log():
         print_summary(run_job(config, path, reuse=bool(config.resume)), path)
+    run = stored.read(path)
     # With the run's own copy of the code, which later edits in a notebook leave alone.
-    context = replace(config.context, code=config.context.code.as_kept_in(path / stored.CODE))
-    values = stored.read(path).replacing({"data.cache_dir": config.data.cache_dir}).plain()
+    context = replace(config.context, code=config.context.code.as_kept_in(path / stored.CODE), basis=run.context.basis)
+    values = run.replacing({"data.cache_dir": config.data.cache_dir}).plain()
     return TrainedModel(Resolved.of(values, context), RunFolder(path))
 
 

@@ -35,12 +35,9 @@ def requested(composer: Composer, arguments: list[Argument]) -> Composed:
         else _following_the_equation(run, {x for x in typed if x.startswith("pde.") or ".conditions" in x})
     )
     config, whole = composer(arguments, values)
-    return Composed(
-        Config.of(
-            config.plain(), replace(config.context, code=run.context.code, earlier_cache=run.context.earlier_cache)
-        ),
-        whole,
-    )
+    kept = run.context
+    context = replace(config.context, code=kept.code, earlier_cache=kept.earlier_cache, basis=kept.basis)
+    return Composed(Config.of(config.plain(), context), whole)
 
 
 def _following_the_equation(run: Resolved, changes: set[str]) -> Plain:
