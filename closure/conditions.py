@@ -115,6 +115,12 @@ def with_fields(change: Callable[[Tensor], Tensor]) -> AbstractContextManager[No
     )
 
 
+def on_grid(axes: int) -> AbstractContextManager[None]:
+    """Makes the conditions of a state with no axis of space present for one that has so many."""
+    present = surroundings.get()
+    return surrounded_by(present and present._replace(tensors=tuple(x[..., *[None] * axes] for x in present.tensors)))
+
+
 def ignored(stand_in: Tensor | None = None) -> AbstractContextManager[None]:
     """Any condition is then 0 or the `stand_in`, for a question about an equation's structure on one axis."""
     return surrounded_by(Surroundings(_ANY_NAME, (torch.zeros(1, 1, 1) if stand_in is None else stand_in,)))
@@ -184,6 +190,12 @@ class Conditions(Mapping[str, Tensor]):
 
     def mapped(self, change: Callable[[Tensor], Tensor]) -> "Conditions":
         return replace(self, arrays={name: change(array) for name, array in self.arrays.items()})
+
+    def without_space(self) -> "Conditions":
+        """For a state with no axis of space."""
+        if varying := [name for name, along in self.axes.items() if "space" in along]:
+            raise SetupError(f"The condition {varying[0]} varies in space, which a reduced model cannot be given.")
+        return self.mapped(lambda array: array.flatten(2))
 
     def to(self, device: torch.device | str, dtype: torch.dtype) -> "Conditions":
         rows = None if self.rows is None else self.rows.to(device)

@@ -15,14 +15,17 @@ from closure.tensors import Constant, State, weighted_sum
 class Linear:
     """A translation-invariant operator, given by its eigenvalue for each real Fourier mode.
 
-    The symbol has the shape of `torch.fft.rfftn` of a field, with an optional channel axis in front.
+    The symbol has the shape of `torch.fft.rfftn` of a field, with an optional channel axis in front. With no axis
+    of space it is one real rate for each channel, and a state is its own modes.
     """
 
     varies = False  # whether it depends on conditions
 
     def __init__(self, grid: Grid, symbol: Tensor) -> None:
         self.grid = grid
-        self.symbol = Constant(symbol.to(torch.complex128))
+        if not grid.ndim and (symbol.is_complex() or symbol.ndim > 1):
+            raise SetupError("With no axis of space, the linear part is one real rate for each channel.")
+        self.symbol = Constant(symbol.to(torch.complex128 if grid.ndim else torch.float64))
         self.is_zero = not symbol.any()
 
     @staticmethod
@@ -33,10 +36,10 @@ class Linear:
         return self.from_modes(self.symbol.like(u) * self.to_modes(u))
 
     def to_modes(self, u: State) -> Tensor:
-        return torch.fft.rfftn(u, dim=self.grid.axes)
+        return torch.fft.rfftn(u, dim=self.grid.axes) if self.grid.ndim else u
 
     def from_modes(self, modes: Tensor) -> State:
-        return torch.fft.irfftn(modes, s=self.grid.shape, dim=self.grid.axes)
+        return torch.fft.irfftn(modes, s=self.grid.shape, dim=self.grid.axes) if self.grid.ndim else modes
 
     def symbol_for(self, u: State) -> Tensor:
         """In the precision of `u`. It has an axis for the samples if it `varies`."""
@@ -53,7 +56,7 @@ class Linear:
 
     def with_idle_channels(self, active: int, idle: int) -> "Linear":
         """This operator on the first `active` channels, and zero on `idle` more."""
-        modes = self.symbol.exact.shape[-self.grid.ndim :]
+        modes = self.symbol.exact.shape[-self.grid.ndim :] if self.grid.ndim else ()
         symbol = self.symbol.exact.expand(active, *modes)
         return Linear(self.grid, torch.cat([symbol, symbol.new_zeros(idle, *modes)]))
 
@@ -90,7 +93,7 @@ class LinearSum(Linear):
         self.grid, self.symbol = self._first.grid, Constant(sum(steady, 0 * self._first.symbol.exact))
         self.is_zero, self.varies = all(part.is_zero for _, part in terms), len(steady) < len(terms)
         # Real arithmetic is cheaper, and the kernels have its exponential.
-        is_real = not any(part.symbol.exact.imag.any() for _, part in terms)
+        is_real = not any(part.grid.ndim and part.symbol.exact.imag.any() for _, part in terms)
         self._symbols = [Constant(part.symbol.exact.real if is_real else part.symbol.exact) for _, part in terms]
 
     def _sum(self, values: Sequence[Tensor], like: State) -> Tensor:

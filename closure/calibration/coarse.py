@@ -13,7 +13,7 @@ from closure.equations import Equation
 from closure.errors import SetupError
 from closure.solvers import Scheme
 from closure.solvers.automatic import NoStableStep, longest_step, steps_for_forcing
-from closure.tensors import per_sample
+from closure.tensors import flat_space, per_sample
 from closure.units import Units, along_fields, deviation, root_mean_square
 
 # The time error that the coarse solver may make, as a share of the change between two snapshots.
@@ -58,7 +58,7 @@ def _pairs_at(data: Trajectories, places: Tensor) -> Trajectories:
 @torch.no_grad()
 def coarse_step(scheme: Scheme, equation: Equation, train: Trajectories) -> float:
     """From typical snapshots and those with the largest values, which limit it."""
-    peaks = train.snapshots[:, :-1].flatten(3).norm(math.inf, 3).flatten(0, 1)
+    peaks = flat_space(train.snapshots[:, :-1], 3).norm(math.inf, 3).flatten(0, 1)
     peaks = (peaks / peaks.amax(0)).nan_to_num().amax(1)
     pairs = _pairs_at(train, torch.cat([_typical_places(train), peaks.topk(min(LARGEST_SAMPLES, len(peaks))).indices]))
     u, times = pairs.snapshots[:, 0], pairs.start_times
@@ -91,6 +91,11 @@ class Sizes:
         shift = [*map(_rounded_shift, units.shift, units.scale)]
         return Units(shift, [*map(rounded, units.scale)], [*map(rounded, units.term)])
 
+    def of_coefficients(self) -> Units:
+        """Those of an orthonormal basis share one scale, so that their error is measured as that of the field is."""
+        count, scale = self.states.shape[1], _magnitude(self.states, 0) or 1.0
+        return Units([0.0] * count, [scale] * count, self.of_each_field().term)
+
     def pooled(self) -> dict[str, float]:
         """Over all fields, by the names of a network's arguments."""
         size = float(deviation(self.states.flatten()[None, None]))
@@ -106,6 +111,6 @@ class Sizes:
         term = (
             self.missing - along_fields(self.missing.new_tensor(centre.shift), self.missing) if centre else self.missing
         )
-        size, means = root_mean_square(term), root_mean_square(term.flatten(2).mean(2))
+        size, means = root_mean_square(term), root_mean_square(flat_space(term, 2).mean(2))
         is_rounding = size * (1.0 if is_state else self.dt) < 1e-6 * deviation(self.states)
         return bool(((means <= CONSERVED_SHARE * size) | is_rounding).all())

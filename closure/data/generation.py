@@ -37,6 +37,10 @@ class Simulation:
     shifts: tuple[int, ...] = (0,)
     conditions: Mapping[str, Sampler] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if any(self.shifts):
+            self.model.equation.grid.require_space("A shift", "Leave out the shifts.")
+
     def _views(self, u: Tensor) -> Tensor:
         return torch.stack([self.observe(u.roll(shift, -1)) for shift in self.shifts], 1).flatten(0, 1)
 

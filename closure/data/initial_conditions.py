@@ -17,6 +17,7 @@ from closure.walls.waves import random_waves
 
 HARMONICS = 8
 InitialCondition = Callable[[Equation, np.random.Generator], NDArray[np.float64]]
+WITHOUT_SPACE = "Set data.initial_condition._target_ to closure.WhiteNoise, or to a function of your own."
 
 
 def draw_state(
@@ -54,6 +55,7 @@ class RandomWaves:
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
         if isinstance(equation.grid, WalledGrid):
             return random_waves(equation.grid, equation.channels, self.modes, self.peak, generator)
+        equation.grid.require_space("RandomWaves", WITHOUT_SPACE)
         (cells,) = equation.grid.shape
         wavenumbers = np.concatenate([np.arange(1, self.modes + 1), -np.arange(1, self.modes + 1)])
         real, imaginary = generator.standard_normal((2, equation.channels, len(wavenumbers)))
@@ -87,6 +89,7 @@ def _series(amplitudes: NDArray[np.float64], fractions: NDArray[np.float64]) -> 
 
 
 def _fractions(equation: Equation) -> NDArray[np.float64]:
+    equation.grid.require_space("A random series", WITHOUT_SPACE)
     return equation.grid.centres().numpy() / equation.grid.domain_extent[-1]
 
 

@@ -59,6 +59,7 @@ class RandomForcing:
         require_count("waves", self.waves)
 
     def __call__(self, generator: np.random.Generator, grid: Grid, times: Array) -> Array:
+        grid.require_space("RandomForcing", "Draw the condition with a function of your own.")
         lowest, highest = self.wavenumbers
         unit = 2 * math.pi / grid.domain_extent[-1]
         modes = np.arange(max(1, math.ceil(lowest / unit - 1e-6)), math.floor(highest / unit + 1e-6) + 1)

@@ -74,6 +74,8 @@ class Trajectories:
 
     def with_mirror_images(self) -> "Trajectories":
         """These trajectories and then -u(-x) of each, which solves an equation such as Burgers' if u does."""
+        if self.snapshots.ndim == 3:
+            raise SetupError("Mirror images need an axis of space, and this data has none.")
         if any(self.conditions.axes.values()):
             raise SetupError(
                 "Conditions that vary in time or space have no known mirror image. Set training.mirror=false."

@@ -23,6 +23,7 @@ class Equation(nn.Module):
 
     channels: int = 1
     hidden: int = 0  # how many of the last channels the data does not have
+    names: tuple[str, ...] = ()  # of the channels, for scores and figures
     wraps_another: bool = False  # then that one deals with any walls
 
     def __init_subclass__(cls) -> None:

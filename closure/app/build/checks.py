@@ -87,10 +87,10 @@ def _checked_model(settings: Resolved) -> Model:
         tensorboard.require_installed()
     check_data(settings, SPLITS if settings.will_train else ["test"])
     require_room_for_network(settings)
-    model, evaluation, grid = models.model(settings), models.evaluation(settings), equations.grid(settings)
+    model, evaluation, grid = models.model(settings), models.evaluation(settings), equations.state_grid(settings)
     if settings.network.is_own:
         probes.require_output_shape(model, grid, models.network_channels(settings)[1])
-    if settings.pde.has_walls:
+    if settings.pde.has_walls and settings.has_space:
         probes.require_ends_apart(models.network(settings), models.network_channels(settings)[0], grid)
     if settings.network.is_own or settings.pde.is_own:
         probes.require_repeatable(models.model(settings), models.model(settings), grid)
@@ -170,7 +170,7 @@ def _require_window(settings: Resolved, model: Model, split: str, window: int, u
 
 
 def _require_room_for_update(settings: Resolved, model: Model, stage: Stage) -> None:
-    state, device = probes.state_at_rest(model, equations.grid(settings), 1), resources.device(settings.device)
+    state, device = probes.state_at_rest(model, equations.state_grid(settings), 1), resources.device(settings.device)
     per_step = COPIES_OF_WINDOW * state.nbytes
     # The kernels and checkpointing keep only states; plain backpropagation keeps every intermediate.
     is_plain = device.type == "cuda" or not settings.accelerate

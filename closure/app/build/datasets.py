@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from closure.acceleration import Accelerator
-from closure.app.build import equations, files
+from closure.app.build import equations, files, reduction
 from closure.app.build.targets import call, instantiate, target
 from closure.app.config.schema import SPLITS, WALL_KEYS, Call, Resolved
 from closure.calibration import reference
@@ -23,6 +23,7 @@ from closure.data.samplers import Sampler, Uniform
 from closure.data.subgrid import block_size, fit_compression
 from closure.data.wall_filters import between_walls
 from closure.errors import SetupError, require_choice
+from closure.evaluation.full_grid import projected
 from closure.files import plain_name
 from closure.keys import Plain
 from closure.models import ContinuousModel
@@ -44,9 +45,10 @@ def seed(settings: Resolved, split: str) -> tuple[int, int]:
 
 def shifts(settings: Resolved) -> tuple[int, ...]:
     """Evenly spaced offsets within a coarse cell, in fine cells."""
-    count = settings.data.shifts
+    if (count := settings.data.shifts) == 1:
+        return (0,)
     ratio = equations.grid(settings, fine=True).shape[-1] // equations.grid(settings).shape[-1]
-    if count > 1 and (count > ratio or settings.pde.boundary != "periodic"):
+    if count > ratio or settings.pde.boundary != "periodic":
         raise SetupError(
             f"data.shifts={count} needs a periodic domain and as many fine cells in each coarse one; there are {ratio}."
         )
@@ -111,6 +113,8 @@ def simulation(settings: Resolved, split: str, compression: Tensor | None = None
     for key in unlike:
         found = f"data.fine.{key} is {getattr(data.fine, key)} and pde.{key} is {getattr(settings.pde, key)}"
         raise SetupError(f"The data and the model need one domain, but {found}. Give them one value.")
+    if fine.channels < (observed := equations.physics(settings).channels):
+        raise SetupError(f"data.fine has {fine.channels} channels, and needs at least the {observed} of pde, first.")
     try:
         model = ContinuousModel(fine, equations.solver(settings, fine=True), data.dt)
     except SetupError as error:
@@ -177,8 +181,14 @@ def stored(settings: Resolved, split: str, accelerator: Accelerator | None = Non
     return found or cached(Path(settings.data.cache_dir).expanduser(), *_cache_entry(settings, split), make)
 
 
-def load(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
+def on_grid(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
     return stored(settings, split, accelerator).head(every=settings.data.stride)
+
+
+def load(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
+    """As the model sees it, which for a reduced model is as coefficients."""
+    data = on_grid(settings, split, accelerator)
+    return projected(data, reduction.basis(settings, equations.physics(settings))) if settings.reduction.modes else data
 
 
 def with_longer_conditions(settings: Resolved, test: Trajectories, snapshots: int) -> Trajectories:
@@ -187,7 +197,8 @@ def with_longer_conditions(settings: Resolved, test: Trajectories, snapshots: in
         return test
     fine = simulation(settings.on_test_domain(), "test", stored(settings, "test").compression)
     drawn = fine.draw_conditions(seed(settings, "test"), len(test), snapshots * settings.data.stride)
-    return replace(test, conditions=fine.observed_conditions(drawn).to(test.snapshots.device, test.snapshots.dtype))
+    given = fine.observed_conditions(drawn).to(test.snapshots.device, test.snapshots.dtype)
+    return replace(test, conditions=given if settings.has_space else given.without_space())
 
 
 def _generate(settings: Resolved, split: str, views: tuple[int, ...]) -> Trajectories:

@@ -2,12 +2,13 @@
 
 from contextlib import AbstractContextManager
 
-from closure.app.build.targets import call, instantiate, section
+from closure.app.build import reduction
+from closure.app.build.targets import call, instantiate, section, target
 from closure.app.config.schema import WALL_KEYS, Resolved
 from closure.conditions import placeholders
-from closure.equations import Equation, InflowOutflow, Walled, WithSubgrid
+from closure.equations import ODE, Equation, Galerkin, InflowOutflow, NoEquation, Walled, WithSubgrid
 from closure.errors import SetupError
-from closure.grid import Grid
+from closure.grid import NO_SPACE, Grid
 from closure.modules import seeded
 from closure.solvers import Solver
 from closure.solvers.by_name import solver_by_name
@@ -26,9 +27,14 @@ def grid(settings: Resolved, fine: bool = False) -> Grid:
     return call(name, Grid, box)
 
 
+def state_grid(settings: Resolved) -> Grid:
+    """That of the model's state, which for a reduced model is not that of the data."""
+    return grid(settings) if settings.has_space else NO_SPACE
+
+
 def trying(settings: Resolved, fine: bool = False) -> AbstractContextManager[None]:
     """Inside, the equation or the model can be called with no data."""
-    return placeholders(settings.data.condition_axes, grid(settings, fine).shape)
+    return placeholders(settings.data.condition_axes, (grid(settings, fine) if fine else state_grid(settings)).shape)
 
 
 def physics(settings: Resolved, fine: bool = False) -> Equation:
@@ -42,17 +48,27 @@ def physics(settings: Resolved, fine: bool = False) -> Equation:
             made = instantiate(settings, named, name, grid=cells)
         if not isinstance(made, Equation):
             raise SetupError(f"{name}._target_ must name a subclass of closure.Equation, not {named.target}.")
+        if cells.ndim and not made.grid.ndim:
+            raise SetupError(f"{named.target} has no axis of space, but the data has. Use pde=ode, or mend data.axes.")
         return made
 
     domain = grid(settings, fine)
+    if not named.is_own and target(settings, named, name) not in (NoEquation, ODE):
+        domain.require_space(str(named.target), "Give a closure.ODE with pde=ode, or use pde=none.")
     result = Walled(equation_on, domain) if isinstance(domain, WalledGrid) else equation_on(domain)
     if spec.boundary == "inflow" and result.channels > 1:
         raise SetupError(f"Inflow needs an equation of one field. Use {name}.boundary=periodic.")
     return result
 
 
+def known(settings: Resolved) -> Equation:
+    """What the model knows of its fields: the physics, or their projection on the basis of a reduced model."""
+    full = physics(settings)
+    return Galerkin(full, reduction.basis(settings, full)) if settings.reduction.modes else full
+
+
 def interior(settings: Resolved) -> Equation:
-    return WithSubgrid(physics(settings)) if settings.pde.subgrid else physics(settings)
+    return WithSubgrid(physics(settings)) if settings.pde.subgrid else known(settings)
 
 
 def equation(settings: Resolved, fine: bool = False) -> Equation:

@@ -15,7 +15,7 @@ from closure.app.build.targets import call, target
 from closure.app.config.schema import AUTO, SPLITS, Resolved, Settings
 from closure.data import Trajectories, readers
 from closure.data.filters import Filter
-from closure.equations import NoEquation
+from closure.equations import ODE, NoEquation
 from closure.errors import SetupError
 from closure.reporting.progress import progress_bar
 
@@ -37,8 +37,10 @@ def has_equation(settings: Settings[Any]) -> bool:
 
 def interpret(settings: Settings[Any], contents: readers.ArrayCatalogue) -> readers.DataFile:
     options = call("data", readers.ReadOptions, settings.data.plain(include=READ_KEYS))
-    channels = getattr(target(settings, settings.pde, "pde"), "channels", None)
-    return readers.DataFile(contents, options, channels if has_equation(settings) else None, settings.pde.has_walls)
+    equation = target(settings, settings.pde, "pde")
+    channels = getattr(equation, "channels", None) if has_equation(settings) else None
+    has_space = ODE not in getattr(equation, "__mro__", ())
+    return readers.DataFile(contents, options, channels, settings.pde.has_walls, has_space)
 
 
 @contextmanager

@@ -12,6 +12,8 @@ from closure.user_code import UserCode
 
 if TYPE_CHECKING:
     from typing import Never
+
+    from closure.basis import Basis
 else:
     Never = type("Never", (), {})  # pydantic needs a class, and this one has no instances
 
@@ -46,7 +48,7 @@ Drawn = dict[str, Number | tuple[Number, Number] | Call | tuple[Axis, ...]]
 
 
 class Pde(Call, Generic[Auto]):
-    cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis.")
+    cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis: [] for an ODE.")
     domain_extent: Positive | tuple[Positive, ...] | Auto = key(AUTO, "The length of the domain.")
     origin: Number | tuple[Number, ...] = key(0.0, "Where the first cell begins. It is filled in.")
     boundary: Boundary | tuple[Any, ...] = key("periodic", "What happens at the ends. Unlike walls are [LEFT,RIGHT].")
@@ -56,6 +58,11 @@ class Pde(Call, Generic[Auto]):
     @property
     def has_walls(self) -> bool:
         return self.boundary not in ("periodic", "inflow")
+
+
+class Reduction(Section):
+    modes: Count | None = key(None, "Reduces the equation to the coefficients of so many POD modes.")
+    digest: str | None = key(None, "Is filled in from the basis.")
 
 
 class Scaling(Section, Generic[Auto]):
@@ -219,6 +226,7 @@ class Context:
     sources: dict[str, str] = field(default_factory=dict)  # the file or override that set each key
     interpolated: frozenset[str] = frozenset()  # the keys that other values refer to
     earlier_cache: Path | None = None  # a stored run's, which is read and never written
+    basis: "Basis | None" = None  # of a reduced model, once it is fitted
 
 
 class Settings(Section, Generic[Auto]):
@@ -243,6 +251,7 @@ class Settings(Section, Generic[Auto]):
     request_digest: str | None = key(None, "Is filled in from the settings before anything was measured.")
     measured: tuple[str, ...] = key((), "Is filled in with the keys that were auto.")
     pde: Pde[Auto] = key(..., "The coarse equation.")
+    reduction: Reduction = key({}, "The Galerkin projection of that equation, if any.")
     network: Call = key(..., "The learned term.")
     layers: Plain = key({}, "The hidden layers of network=lorenz96, for each kind of model and memory.")
     scaling: Scaling[Auto] = key({}, "Fixed scales, for whichever network takes them.")
@@ -269,6 +278,11 @@ class Settings(Section, Generic[Auto]):
     @property
     def context(self) -> Context:
         return self._context
+
+    @property
+    def has_space(self) -> bool:
+        """Whether the model's state has an axis of space."""
+        return self.pde.cells != () and not self.reduction.modes
 
     @property
     def will_train(self) -> bool:

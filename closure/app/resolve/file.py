@@ -40,6 +40,8 @@ def from_file(config: Config, notes: list[str]) -> Config:
         changes: Plain = {"data.path": str(files.location(config)), "data.digest": digest}
         for split, (rows, times) in files.parts(config, file).items():
             changes[f"data.{split}"] = {"trajectories": len(rows), "snapshots": len(times)}
+        if not file.shape and len(file.names) > 1:  # which then name the scores
+            changes["data.variable"] = config.data.variable or file.names
         if not file.derivative_names:
             if config.context.sources.get("training.labels") == "training.labels=stored":
                 raise SetupError(
@@ -78,8 +80,13 @@ def _with_grid(config: Config, file: DataFile) -> Config:
     # Without an equation, the units of time and space mean nothing.
     dt, extent = (None, None) if files.has_equation(config) else ([1.0], [float(cells) for cells in file.shape])
     dt = _agreed("data.dt", data.dt, file.dt and [file.dt], dt, "To skip snapshots use data.stride. ", IGNORE_TIMES)
-    extent = _agreed("pde.domain_extent", pde.domain_extent, file.domain_extent, extent, "", IGNORE_POINTS)
-    most = [min(DEFAULT_CELLS, cells) for cells in file.shape]
+    if file.shape:
+        extent = _agreed("pde.domain_extent", pde.domain_extent, file.domain_extent, extent, "", IGNORE_POINTS)
+    elif {pde.cells, pde.domain_extent} - {AUTO, ()}:
+        raise SetupError("pde.cells and pde.domain_extent need an axis of space, and this file has none.")
+    else:
+        extent = []
+    most = [cells if config.reduction.modes else min(DEFAULT_CELLS, cells) for cells in file.shape]
     shape: Any = most if pde.cells == AUTO else pde.cells if isinstance(pde.cells, tuple) else [pde.cells] * len(most)
     if len(shape) != len(most) or any(ours > theirs for ours, theirs in zip(shape, file.shape, strict=True)):
         raise SetupError(f"pde.cells is {one_or_all(shape)}, and can be at most the file's {one_or_all(file.shape)}.")
@@ -122,6 +129,8 @@ def _agreed(key: str, given: Any, found: Any, fallback: Any, hint: str, ignoring
 def _useful_shifts(settings: Resolved) -> int:
     """A little data is also filtered at other offsets, if neither the equation nor the network depends on position."""
     equation, train = equations.physics(settings), settings.data.train
+    if not equation.grid.ndim:
+        return 1
     numbers = train.trajectories * train.snapshots * equation.channels * math.prod(equation.grid.shape)
     most = min(MOST_SHIFTS, equations.grid(settings, fine=True).shape[-1] // equation.grid.shape[-1])
     is_useful = most > 1 and numbers < SCARCE_NUMBERS and not settings.network.is_own
@@ -131,8 +140,9 @@ def _useful_shifts(settings: Resolved) -> int:
 def _usage(config: Config, file: DataFile) -> Iterator[tuple[str, str]]:
     grid, data = equations.grid(provisional(config)), config.data
     cells, extent = (" x ".join(f"{x:.8g}" for x in values) for values in (grid.shape, grid.domain_extent))
-    yield "Coarse grid", f"{cells} cells on {extent} by {data.filter}, with snapshots {data.dt:.8g} apart"
-    yield "Positions", "the first coarse point is at " + ", ".join(f"{grid.centres(a)[0]:.8g}" for a in grid.axes)
+    if grid.ndim:
+        yield "Coarse grid", f"{cells} cells on {extent} by {data.filter}, with snapshots {data.dt:.8g} apart"
+        yield "Positions", "the first coarse point is at " + ", ".join(f"{grid.centres(a)[0]:.8g}" for a in grid.axes)
     for split, (rows, times) in files.parts(config, file).items():
         yield split.capitalize(), f"trajectories {rows[0]} to {rows[-1]}, snapshots {times[0]} to {times[-1]}"
 

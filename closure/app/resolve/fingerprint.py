@@ -34,7 +34,9 @@ def fingerprint(settings: Resolved) -> str:
 
 def request_digest(settings: Settings[Any], exclude_defaults: bool = False) -> str:
     """Of the settings alone. Without their defaults, it outlasts the addition of a key, and can name a folder."""
-    values = _without(settings.plain(exclude_defaults=exclude_defaults), *DIGESTS, "data.condition_axes")
+    values = _without(
+        settings.plain(exclude_defaults=exclude_defaults), *DIGESTS, "data.condition_axes", "reduction.digest"
+    )
     return digest(values | {"run": settings.run and Path(settings.run).name})
 
 
@@ -66,7 +68,7 @@ def behaviour_digest(settings: Resolved) -> str:
     coarse, term = equations.physics(settings), models.network(settings)
     held = held_numbers([coarse, term])
     with equations.trying(settings):
-        network = probes.network_signature(term, models.network_channels(settings)[0], coarse.grid)
+        network = probes.network_signature(term, models.network_channels(settings)[0], equations.state_grid(settings))
         return digest([probes.equation_signature(coarse, _duration(settings)), network, held])
 
 

@@ -162,10 +162,11 @@ class Experiment:
         folder.write_history(trainer.progress.history)
 
     def _evaluate(self, path: Path, test: Trajectories) -> dict[str, Any]:
+        from closure.app.run import full_grid
         from closure.reporting import run_figures
 
         settings, trained = self.settings.on_test_domain(), models.on_test_domain(self.settings, self.model)
-        evaluation, known = models.evaluation(settings), equations.physics(settings)
+        evaluation, known = models.evaluation(settings), equations.known(settings)
         scored = {"test": trained} | ({"baseline": self.baseline} if self.baseline else {})
         with self.accelerator.active(evaluation.steps, len(evaluation.window_starts(test)[0]), "evaluation"):
             scores: dict[str, Scores] = {part: evaluation(model, test) for part, model in scored.items()}
@@ -180,22 +181,33 @@ class Experiment:
         if found := self._diagnostics(trained, test):
             write_stamped(path / "diagnostics.json", found)
         write_stamped(path / "scores.json", {name: result.details() for name, result in scores.items()})
+        figures = None
         if settings.figures:
             label = f"{settings.name}, {describe_protocol(self.metrics(''))}"
             figures = run_figures.Figures(path / "figures", label, test.dt, evaluation)
-            figures.forecast(reference[0], prediction[0], scores["test"], known.grid)
+            if settings.has_space:
+                figures.forecast(reference[0], prediction[0], scores["test"], known.grid)
+            else:
+                first = test.head(1, evaluation.window)
+                forecasts = {name: next(evaluation.forecasts(model, first))[0][0] for name, model in scored.items()}
+                figures.curves(forecasts | {"reference": reference[0]})
             figures.error_growth(scores)
             figures.diagnostics(found, settings.pde.has_walls)
             if self.trainer:
                 figures.loss(self.trainer.progress.history)
-        return {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}
+        results = {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}
+        if settings.reduction.modes:
+            unprojected = datasets.on_grid(settings, "test").to(self.device, self.dtype)
+            with self.accelerator.active(evaluation.steps, len(evaluation.window_starts(test)[0]), "evaluation"):
+                results["full_grid"] = full_grid.evaluate(settings, scored, unprojected, figures)
+        return results
 
     def _diagnostics(self, trained: Model, test: Trajectories) -> dict[str, Any]:
         settings, names = self.settings.on_test_domain(), self.settings.evaluation.diagnostics
         steps, validation = settings.evaluation.long_run_steps, partial(self._load, "validation")
         test = datasets.with_longer_conditions(settings, test, diagnostics.snapshots_needed(names, trained, steps))
         is_driven = settings.pde.boundary != "periodic" or any(settings.data.condition_axes.values())
-        layout = equations.physics(settings).channels, bool(settings.pde.subgrid), is_driven, settings.pde.has_walls
+        layout = equations.known(settings).channels, bool(settings.pde.subgrid), is_driven, settings.pde.has_walls
         tested = diagnostics.TestedModel(trained, test, validation, models.evaluation(settings), steps, *layout)
         with self.accelerator.active(label="diagnostics"):
             return diagnostics.run(names, tested, self.baseline)

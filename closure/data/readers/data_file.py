@@ -16,13 +16,13 @@ from torch import Tensor
 
 from closure.conditions import Conditions
 from closure.data.readers import clock, ends, stored_conditions, variables, wall_points, walls
-from closure.data.readers.axes import fits, given_axes, inferred_axes
+from closure.data.readers.axes import axes_without_space, fits, given_axes, inferred_axes
 from closure.data.readers.catalogue import ArrayCatalogue
 from closure.data.readers.coordinates import Spacing, coordinate_rows, even_spacing, require_one_step
 from closure.data.readers.groups import with_groups_stacked
 from closure.data.readers.options import ReadOptions
 from closure.data.readers.paths import opened
-from closure.data.readers.variables import NAMES, SPACE, printable, role_of, short_name
+from closure.data.readers.variables import IF_NO_SPACE, NAMES, SPACE, printable, role_of, short_name
 from closure.data.trajectories import Trajectories
 from closure.errors import SetupError, require_count
 from closure.walls.grids import FEWEST_CELLS
@@ -40,17 +40,28 @@ class DataFile:
 
     `channels` is the number of fields that an equation expects, which tells a channel axis from one of trajectories.
     `units` has those that the file names, of "time", each axis of space and each field. If the domain `has_walls`
-    and the outermost points lie `on_walls`, the field is interpolated to the centres between its points.
+    and the outermost points lie `on_walls`, the field is interpolated to the centres between its points. Unless
+    the options name the axes, `has_space` says whether to look for any of space.
     """
 
     def __init__(
-        self, contents: ArrayCatalogue, options: ReadOptions, channels: int | None = None, has_walls: bool = False
+        self,
+        contents: ArrayCatalogue,
+        options: ReadOptions,
+        channels: int | None = None,
+        has_walls: bool = False,
+        has_space: bool = True,
     ) -> None:
+        has_space = has_space if options.axes is None else any(role_of(str(x)) in SPACE for x in options.axes)
+        if has_walls and not has_space:
+            raise SetupError("pde.boundary needs an axis of space, and this system has none. Leave it out.")
         contents, options = with_groups_stacked(contents, options, channels)
         self.contents, self.options, self.has_walls, self.on_walls = contents, options, has_walls, False
-        self.names = variables.fields(contents, options.variable, options.other_names())
+        self.names = variables.fields(contents, options.variable, options.other_names(), has_space)
         self.derivative_names = variables.derivatives(contents, options.derivative, self.names)
-        self.coordinate_names = variables.coordinates(contents, self.names, options.t, options.x)
+        self.coordinate_names = variables.coordinates(
+            contents, self.names, options.t, options.x if has_space else False
+        )
         self.field = contents.variables[self.names[0]]
         if not self.field.size:
             raise SetupError(f"{variables.listing(contents, self.names)} is empty. Choose another with data.variable.")
@@ -61,11 +72,10 @@ class DataFile:
         if options.axes is None:
             lengths = {role: rows.shape[1] for role, rows in self._rows.items()}
             named = variables.dimension_roles(contents, self.names[0])
-            self.axes = inferred_axes(
-                self.names[0], self.field, named, lengths, channels and channels // parts, has_walls
-            )
+            evidence = self.names[0], self.field, named, lengths, channels and channels // parts
+            self.axes = inferred_axes(*evidence, has_walls) if has_space else axes_without_space(*evidence)
         else:
-            self.axes = given_axes(self.names[0], self.field, options.axes)
+            self.axes = given_axes(self.names[0], self.field, options.axes, len(self.names))
         self.space = [role for role in SPACE if role in self.axes]
         self._add_coordinates_of_axes()
         self.channels = parts * self._length("channel")
@@ -322,7 +332,7 @@ class DataFile:
             raise SetupError(
                 f"The field jumps between the two ends of {role}, so it is not periodic, or its axes are not "
                 f"({', '.join(self.axes)}). {for_walls} Name the axes with data.axes, or join the ends with "
-                "data.periodic=true."
+                f"data.periodic=true. {IF_NO_SPACE}"
             )
         if any(walls.is_held(lines, repeats) for lines in fields):
             raise SetupError(

@@ -75,7 +75,8 @@ def _residual(equation: Equation, pairs: Trajectories, fewest: int) -> Residual:
     is_clear = abs(speed - 1) * predicted.norm() > SIGNIFICANCE * noise / true.numel() ** 0.5
     if is_clear and any(abs(speed - 1) > off and left < share * misfit for off, share in WRONG_CLOCKS):
         return Residual(relative, speed)
-    for axis, name in ((1, "Field {} of the data"), (0, "Some of the data")):
+    parts = [(1, "Field {} of the data"), (0, "Some of the data")]
+    for axis, name in parts if kept else parts[:1]:  # the few numbers of one state of an ODE fit some speed by chance
         for index, (one, other) in enumerate(zip(true.unbind(axis), predicted.unbind(axis), strict=True)):
             factor, misfit = _best_factor(one, other), (one - other).norm()
             matters = misfit > WRONG_PART[0] * true.norm() / true.shape[axis] ** 0.5
@@ -90,6 +91,8 @@ def _best_factor(true: Tensor, predicted: Tensor) -> float:
 
 def _white_noise(error: Tensor, kept: list[int]) -> Tensor:
     """The norm on the `kept` grid of noise that is everywhere as strong as the shortest waves of `error`."""
+    if not kept:  # without space, noise cannot be told from an error of the equation
+        return error.new_zeros(())
     modes = torch.fft.rfft(error, norm="ortho")
     variance = modes[..., 3 * modes.shape[-1] // 4 :].abs().square().mean()
     share = math.prod(kept) / error[0, 0].numel()

@@ -23,6 +23,7 @@ WEAKER_NAMES = {"time": ("date", "dates", "datetime", "timestamp"), "x": ("lon",
 AXIS_MARKS = {"T": "time", "X": "x", "Y": "y"}
 STEP_NAMES = ("dt", "dx", "dy", "dz")
 MOST_LISTED = 12
+IF_NO_SPACE = "A system with no axis of space takes 'data.axes=[time,channel]'."
 
 
 def short_name(name: str) -> str:
@@ -79,7 +80,15 @@ def possible_fields(contents: ArrayCatalogue, others: Sequence[object]) -> list[
     return [name for name in names if not contents.variables[name].in_cell] or names
 
 
-def fields(contents: ArrayCatalogue, given: object, others: Sequence[object]) -> list[str]:
+def _series(contents: ArrayCatalogue, others: Sequence[object]) -> list[str]:
+    """The longest variables that are no coordinate of time, such as the columns of a table, in the file's order."""
+    variables = {name: x for name, x in contents.variables.items() if name not in others and not x.holds_dates}
+    sizes = {name: x.size for name, x in variables.items() if role_of(name) not in ("time", "trajectory")}
+    sizes = {name: size for name, size in sizes.items() if short_name(name) not in DERIVATIVE_NAMES}
+    return [name for name, size in sizes.items() if size == max(sizes.values())]
+
+
+def fields(contents: ArrayCatalogue, given: object, others: Sequence[object], has_space: bool = True) -> list[str]:
     """The variables that hold the solution. `others` were named as something else."""
     if given is not None:
         names = named(contents, given, "data.variable")
@@ -89,11 +98,13 @@ def fields(contents: ArrayCatalogue, given: object, others: Sequence[object]) ->
             raise SetupError(f"data.variable must name fields of numbers, but {listing(contents, names)} holds dates.")
         return names
     names = possible_fields(contents, others)
+    if not (names or has_space) and (series := _series(contents, others)):
+        return fields(contents, series, others)
     if not names:
         unread = "".join(f"{printable(x)} is {what}, which cannot be read. " for x, what in contents.left_out.items())
         raise SetupError(
             f"The file holds no field with axes for time and space, but {listing(contents)}. {unread[:400]}"
-            "If one of these is the field, name it with data.variable=NAME."
+            f"If one of these is the field, name it with data.variable=NAME. {IF_NO_SPACE}"
         )
     if len(names) > 1:
         raise SetupError(

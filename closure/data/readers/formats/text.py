@@ -1,4 +1,4 @@
-"""Tables in text: a matrix of values, with or without labels, or one row for each time and point."""
+"""Tables in text: a matrix of values, with or without labels, or one row for each time and any point."""
 
 import math
 import re
@@ -19,8 +19,8 @@ FORMAT = "text table"
 FEWEST_COLUMNS = 5  # a narrower matrix is more likely columns such as t, x and u
 NUMBER = re.compile(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?")
 LAYOUTS = (
-    "Give the table a header such as `t,x,u`, or `t,u0,u1,...` if each row is a snapshot, and begin any line above "
-    "that with #."
+    "Give the table a header such as `t,x,u`, or `t,u0,u1,...` if each row is a snapshot, or `t,prey,predator` if "
+    "there is no space, and begin any line above that with #."
 )
 
 
@@ -34,7 +34,19 @@ def catalogue(path: Path, stack: ExitStack) -> ArrayCatalogue:
     for column, name in enumerate(table.names):
         if (role := column_role(name)) and columns.setdefault(role, column) != column:
             raise SetupError(f"{path}: {table.names[columns[role]]!r} and {name!r} could each be {role}. Rename one.")
+    if _holds_series(table, columns):
+        return _points(table, {role: column for role, column in columns.items() if role not in SPACE})
     return _points(table, columns) if {"time", "x"} <= set(columns) else _labelled_matrix(table, columns)
+
+
+def _holds_series(table: Table, roles: dict[str, int]) -> bool:
+    """Whether each row is the state of a system with no space, such as t,x,y,z, and not a row of numbered points."""
+    keys = [roles[role] for role in ("time", "trajectory") if role in roles]
+    if "time" not in roles or table.cells.duplicated(keys).any():
+        return False
+    others = [name for column, name in enumerate(table.names) if column not in keys]
+    is_numbered = 2 * sum(bool(NUMBER.search(name)) for name in others) > len(others)
+    return all(others) and (len(others) < FEWEST_COLUMNS or not is_numbered)
 
 
 def _matrix(table: Table, columns: list[int]) -> NDArray[np.float64]:
