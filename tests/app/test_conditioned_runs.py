@@ -10,6 +10,7 @@ from app_support import metrics
 from own_problems import QUICK, T, X, in_empty_folder, ratio, rmse, simulate
 
 import closure
+from benchmarks import forced_burgers_file
 
 pytestmark = in_empty_folder
 NU = np.linspace(0.1, 0.6, 10)
@@ -116,3 +117,13 @@ def test_one_override_tests_at_another_viscosity_or_on_a_longer_domain(cli, tmp_
     with h5py.File("long/forecasts.h5") as file:
         np.testing.assert_allclose(file["x"], (np.arange(24) + 0.5) * 2 * np.pi / 8)
         assert np.abs(file["forecast"][()] - file["reference"]).max() < 0.3 * np.abs(file["reference"]).max()
+
+
+def test_a_file_of_forced_turbulence_from_an_independent_solver_trains_by_one_command(cli, tmp_path):
+    forced_burgers_file.main("runs.h5")
+    equation = ["pde=custom", "pde.linear=[0,0,nu]", "pde.convection=1", "pde.forcing=f", "pde.cells=32"]
+    short = ["training.updates=400", "figures=false", "hydra.run.dir=run"]
+    outcome = cli("train", "+experiment=own_data", "data.path=runs.h5", "data.conditions=[nu,f]", *equation, *short)
+    assert outcome.code == 0 and "residual 0.0001" in outcome.out
+    found = metrics(tmp_path / "run")
+    assert found["test"]["rmse"]["value"] < found["baseline"]["rmse"]["value"] / 5

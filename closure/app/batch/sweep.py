@@ -19,19 +19,19 @@ from closure.resources import require_writable
 
 def combinations(composer: Composer, arguments: list[Argument]) -> list[list[Argument]]:
     """In Hydra's order, in which a later argument takes the place of an earlier one with its key."""
-    choices = []
-    for argument in {x.text.partition("=")[0]: x for x in arguments}.values():
-        values = (
-            argument.value.filter(composer.options(argument.key))
-            if isinstance(argument.value, Glob)
-            else argument.value
-        )
-        if argument.swept and not (isinstance(values, list) and values):
-            raise SetupError(f"{argument.text} lists no values. Give them with commas, or as range(FIRST,STOP).")
-        choices.append(
-            parse(f"{argument.text.partition('=')[0]}={x}" for x in values) if argument.swept else [argument]
-        )
+    distinct = {argument.text.partition("=")[0]: argument for argument in arguments}
+    choices = [
+        parse(f"{key}={x}" for x in _values(composer, argument)) if argument.swept else [argument]
+        for key, argument in distinct.items()
+    ]
     return [list(combination) for combination in itertools.product(*choices)]
+
+
+def _values(composer: Composer, swept: Argument) -> list[str]:
+    values = swept.value.filter(composer.options(swept.key)) if isinstance(swept.value, Glob) else swept.value
+    if not (isinstance(values, list) and values):
+        raise SetupError(f"{swept.text} lists no values. Give them with commas, or as range(FIRST,STOP).")
+    return values
 
 
 def _default_name(arguments: list[Argument]) -> str:
@@ -52,16 +52,13 @@ def sweep(composer: Composer, arguments: list[Argument]) -> bool:
     name, whole = _default_name(arguments), requested(composer, combinations(composer, arguments)[0]).whole
     folder = Path(f"outputs/{name}" if whole.hydra.sweep.dir == AUTO else whole.hydra.sweep.dir).expanduser()
     arguments = [*parse(f"{key}={x}" for key, x in (whole.hydra.sweeper.get("params") or {}).items()), *arguments]
-    jobs = []
+    jobs, swept = [], {argument.key for argument in arguments if argument.swept}
     for number, chosen in enumerate(combinations(composer, arguments)):
         config, own = requested(composer, [*chosen, *parse([f"hydra.job.num={number}"])])
         overrides = {x.key: x.text.partition("=")[2] for x in chosen if not x.key.startswith("hydra")}
-        label = " ".join(
-            [f"job {number}", *(x.text for x in chosen if any(y.swept and y.key == x.key for y in arguments))]
-        )
-        jobs.append(
-            Job(label, config, folder / str(own.hydra.sweep.subdir), record={"number": number, "overrides": overrides})
-        )
+        label = " ".join([f"job {number}", *(x.text for x in chosen if x.key in swept)])
+        record = {"number": number, "overrides": overrides}
+        jobs.append(Job(label, config, folder / str(own.hydra.sweep.subdir), record=record))
     require_effect(arguments, [job.config for job in jobs])
     if len({job.path for job in jobs}) < len(jobs):
         raise SetupError(
@@ -75,11 +72,8 @@ def sweep(composer: Composer, arguments: list[Argument]) -> bool:
 def _begin(folder: Path, name: str, jobs: list[Job]) -> None:
     """A folder that held other jobs keeps their runs, but those no longer count as jobs of this sweep."""
     require_writable(folder, "hydra.sweep.dir")
-    taken = [
-        folder / x
-        for x in (*SUMMARY_FILES, SWEEP_FILE)
-        if (folder / x).exists() and not is_stamped(folder / SWEEP_FILE)
-    ]
+    written = [] if is_stamped(folder / SWEEP_FILE) else [folder / name for name in (*SUMMARY_FILES, SWEEP_FILE)]
+    taken = [path for path in written if path.exists()]
     taken += [path for job in jobs if (path := job.path / JOB_FILE).exists() and not is_stamped(path)]
     if taken:
         raise SetupError(f"A sweep would overwrite {', '.join(map(str, taken))}. Choose another folder.")
