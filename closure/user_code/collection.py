@@ -131,7 +131,7 @@ class UserCode:
             path = _place(folder, module, bool(source.folders))
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(source.text)
-        named = {x: path for x in arguments if (path := self.file(x))}
+        named = {x: found_at for x in arguments if (found_at := self.file(x))}
         copies = {x: f"arguments/{file_digest(path)}{path.suffix}" for x, path in named.items() if _fits(path)}
         files = self._files_beside(sources, skipped=set(named.values()))
         for relative, original in (files | {copy: str(named[x]) for x, copy in copies.items()}).items():
@@ -149,7 +149,7 @@ class UserCode:
         """Those that the modules name or have opened, each by its place in a copy of the modules' folder."""
         roots = {x.path.parents[name.count(".") + bool(x.folders)] for name, x in sources.items() if x.path}
         opened = files_opened_by(self._importer.package) - skipped
-        found = {}
+        found: dict[str, str] = {}
         for path in sorted(filter(Path.is_file, {*opened, *chain(*map(named_files, sources.values()))})):
             if root := next(filter(path.is_relative_to, roots), None):
                 found |= {path.relative_to(root).as_posix(): str(path)} if _fits(path) else {}

@@ -91,3 +91,15 @@ def test_a_released_run_of_the_users_own_network_resumes_unless_that_has_changed
     main(["train", "resume=own", "trust_code=true"])
     assert "Resuming from update 20" in capsys.readouterr().out
     assert_as_unbroken(Path("own"), "unbroken_own")
+
+
+def test_a_released_run_with_inflow_in_its_state_scores_the_same_with_conditions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = VERSIONS[0] / "inflow"
+    main(["evaluate", f"run={run}", "hydra.run.dir=again"])
+    expected = metrics(run)["test"]["rmse"]["value"]
+    assert metrics(Path("again"))["test"]["rmse"]["value"] == pytest.approx(expected, rel=1e-3)
+    trained = closure.load(run)
+    data = trained.data()
+    error = trained.forecast(data.snapshots[:, :1], 4, conditions=data.conditions) - data.snapshots[:, 1:5]
+    assert error[:, :, 0].square().mean().sqrt().item() == pytest.approx(expected, rel=1e-3)
