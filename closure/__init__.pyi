@@ -23,6 +23,9 @@ from .linear import Linear, Stencil
 from .models import ContinuousModel, DiscreteModel, Model
 from .networks import ConvGRU, ConvNet, EnergyConservingClosure, Polynomial, QuadraticFlux, Smagorinsky
 from .networks.dense import MLP
+from .networks.fourier import FNO
+from .networks.residual import ResNet
+from .networks.unet import UNet
 from .solvers import ETDRK, AdaptiveSolver, FixedSolver, KenCarp47, Rodas4P, RungeKutta, TorchdiffeqSolver
 from .training import Stage, Trainer
 from .units import Units
@@ -31,6 +34,7 @@ from .walls import WalledGrid
 __version__: str
 __all__ = [
     "ETDRK",
+    "FNO",
     "MLP",
     "ODE",
     "Accelerator",
@@ -67,6 +71,7 @@ __all__ = [
     "RandomSeries",
     "RandomSignal",
     "RandomWaves",
+    "ResNet",
     "Rodas4P",
     "RungeKutta",
     "SetupError",
@@ -80,6 +85,7 @@ __all__ = [
     "Trainer",
     "Trajectories",
     "TwoScaleLorenz96",
+    "UNet",
     "Uniform",
     "Units",
     "Walled",

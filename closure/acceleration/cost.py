@@ -102,7 +102,17 @@ def _work(node: Node) -> _Work:
         rate = PLAIN_CONVOLUTION if name == "convolution" else PLAIN_PRODUCT
         plain = rate * entries * columns + PLAIN_ENTRY * (size + given)
         return _Work(node, size + given, [(entries, columns)], plain)
-    if name in MOVES:
+    if name == "bmm":
+        count, rows, columns = node.shape
+        left, right = node.args
+        product = (
+            math.prod(min(left, right, key=lambda x: x.kind).shape[1:]),
+            columns if left.kind < right.kind else rows,
+        )
+        return _Work(
+            node, size + given, [product] * count, PLAIN_PRODUCT * count * math.prod(product) + PLAIN_ENTRY * size
+        )
+    if name in MOVES or name.startswith("view_as"):
         return _Work(node, 0, [], PLAIN_ENTRY * size * (name in ("cat", "stack", "roll", "flip", "index")))
     return _Work(node, max(size, given), [], PLAIN_ENTRY * max(size, given))
 

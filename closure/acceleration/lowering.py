@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -138,6 +139,7 @@ class Lowering(Fourier):
             "constant_pad_nd": self._constant_pad,
             "convolution": self._convolution,
             "mm": self._matrix_product,
+            "bmm": self._matrix_products,
             "addmm": lambda bias, x, y: self.add(self._matrix_product(x, y), bias),
         }
 
@@ -159,6 +161,9 @@ class Lowering(Fourier):
             "constant_pad_nd": lambda x, widths, fill=0: Complex(
                 self._constant_pad(x.real, widths, fill.real), self._constant_pad(x.imag, widths, fill.imag)
             ),
+            "view_as_real": lambda x: self.rearrange(lambda *parts: torch.stack(parts, -1), *self._whole(x)),
+            "view_as_complex": lambda x: Complex(*(self.rearrange(itemgetter((..., i)), x) for i in (0, 1))),
+            "complex": Complex,
             "_fft_r2c": self._rfft,
             "_fft_c2r": self._irfft,
         }
@@ -185,9 +190,12 @@ class Lowering(Fourier):
 
         if not node.dtype.is_complex:
             return self.rearrange(move, *data)
-        pairs = [as_complex(x) for x in data]
-        real = self.rearrange(move, *(x.real for x in pairs))
-        return Complex(real, self.rearrange(move, *(self.value(x.imag, shape_of(x.real)) for x in pairs)))
+        return Complex(*(self.rearrange(move, *parts) for parts in zip(*map(self._whole, data), strict=True)))
+
+    def _whole(self, x: Real | Complex) -> Complex:
+        """With an imaginary part of the same shape, also where that is 0."""
+        real, imaginary = as_complex(x)
+        return Complex(real, self.value(imaginary, shape_of(real)))
 
     def _sum(
         self, x: Real, axes: Sequence[int] = (), keepdim: bool = False, *, dtype: Any = None, mean: bool = False
@@ -221,6 +229,15 @@ class Lowering(Fourier):
         positions, differentiable = self._shared(y)
         product = self._matrix_product(Shared(positions.T, differentiable), self.rearrange(torch.t, x))
         return product.at(product.addresses.T)
+
+    def _matrix_products(self, x: Real, y: Real) -> Value:
+        def item(z: Real, index: int) -> Real:
+            if isinstance(z, Shared):
+                return z._replace(positions=z.positions[index])
+            return z[index] if isinstance(z, Tensor) else self.rearrange(itemgetter(index), z)
+
+        products = (self._matrix_product(item(x, index), item(y, index)) for index in range(shape_of(x)[0]))
+        return self.rearrange(lambda *parts: torch.stack(parts), *products)
 
     def _rfft(self, x: Real, axes: Sequence[int], normalisation: int, onesided: bool) -> Complex:
         shape = shape_of(x)

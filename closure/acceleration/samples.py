@@ -24,6 +24,7 @@ ALONG: dict[str, tuple[int, Any]] = {
 # Besides those that PyTorch tags as pointwise.
 ELEMENTWISE = {
     "detach", "_conj", "_to_copy", "expand", "rsub", "hardtanh", "leaky_relu", "elu", "gelu", "softplus", "masked_fill",
+    "complex",
 }  # fmt: skip
 
 
@@ -73,15 +74,18 @@ class _Rewriter:
         if name in ELEMENTWISE or _is_pointwise(node.function):
             result = where._replace(axis=where.axis + len(node.shape) - rank)
             return result, _broadcast(node.parents, node, result)
-        if name in ("mm", "addmm"):
-            left, right = args[-2:]
-            if (left in self._where) == (right in self._where) and self._where.get(left, _Batch(0)).axis == 0:
+        if name in ("mm", "addmm", "bmm"):
+            (left, right), rows = args[-2:], int(name == "bmm")
+            is_of_two = left in self._where and right in self._where
+            if (is_of_two and self._where[left].axis <= rows) or where.axis < rows:
                 raise Unsupported("a matrix product other than of the state with weights", node.place)
             factor = max((left, right), key=lambda x: x.kind)
-            result = self._where.get(factor, where)._replace(axis=int(factor is right))
+            result = self._where.get(factor, where)._replace(axis=rows + (factor is right))
             return result, {**_broadcast(args[:-2], node, result), factor: result}
         if any(x.kind == Kind.PER_SAMPLE for x in node.parents[1:]):
             raise Unsupported(f"{name} with weights or indices that depend on the state", node.place)
+        if name == "view_as_real" or (name == "view_as_complex" and where.axis < rank - 1):
+            return where, {source: where}
         if name == "reshape":
             return self._reshaped(node, source), {source: where}
         if name in ("t", "transpose", "permute"):
