@@ -60,9 +60,17 @@ class Grid:
         The Nyquist mode of an even grid gets wavenumber 0, so every derivative of a real field is real. Even
         derivatives are real anyway, and may ask for its true wavenumber with `nyquist`.
         """
-        cells = self.shape[-1]
-        modes = torch.arange(cells // 2 + 1, dtype=torch.float64)
-        return 2 * math.pi / self.domain_extent[-1] * modes * ((2 * modes != cells) | nyquist)
+        return self._wavenumbers(-1, nyquist).flatten()
+
+    def _wavenumbers(self, axis: int, nyquist: bool) -> Tensor:
+        cells = self.shape[axis]
+        modes = torch.arange(cells // 2 + 1 if axis == -1 else cells, dtype=torch.float64)
+        modes = torch.where(2 * modes > cells, modes - cells, modes) * ((2 * modes != cells) | nyquist)
+        return (2 * math.pi / self.domain_extent[axis] * modes).view(-1, *[1] * (-1 - axis))
+
+    def wavenumbers_squared(self) -> Tensor:
+        """|k|^2 for each mode of `torch.fft.rfftn`."""
+        return sum((self._wavenumbers(axis, nyquist=True) ** 2 for axis in self.axes), torch.zeros(()).double())
 
     def pad(self, u: Tensor, before: int, after: int, axis: int = -1) -> Tensor:
         """`u` with ghost cells added along one space axis, counted from the end."""

@@ -1,6 +1,6 @@
 """The one rollout: for training, evaluation, data generation and forecasts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -76,10 +76,13 @@ class _Scored:
         else:
             *step_inputs, truth = inputs
         carry, (prediction,) = self.step(carry, tuple(step_inputs))
+        error = self.error(prediction, truth)
+        return carry, (weight * error if self.weighted else error,)
+
+    def error(self, prediction: State, truth: State) -> Tensor:
         error = prediction - truth
         error = (self.scaling.standard(error) if self.scaling else error).square()
-        error = (sample_mean(error) + torch.finfo(error.dtype).eps ** 2).log() if self.logarithmic else error
-        return carry, (weight * error if self.weighted else error,)
+        return (sample_mean(error) + torch.finfo(error.dtype).eps ** 2).log() if self.logarithmic else error
 
 
 def _numbers(first: int, count: int, ones: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -185,18 +188,27 @@ def rollout_error(
     checkpoint: bool = False,
     truncate: int | None = None,
     conditions: Conditions = NONE,
+    further: Callable[[Snapshots, Snapshots], Tensor] | None = None,
 ) -> Tensor:
-    """The mean of weights[step] * (rollout - reference)^2, without ever collecting the rollout.
+    """The mean of weights[step] * (rollout - reference)^2, plus `further(rollout, reference)`.
 
     With `geometric`, the mean over samples and steps is a geometric one, of the means over space. With `units`,
-    each field's error is divided by its scale.
+    each field's error is divided by its scale. Unless `further` needs it, the rollout is never collected.
     """
     state, steps = warm_up(model, past, time, conditions), reference.shape[1]
     times = _times(time, 0, steps, model.dt, state)
-    step, inputs = _step_and_inputs(model, times, None if teacher_rate is None else (reference, teacher_rate))
+    teacher = None if teacher_rate is None else (reference, teacher_rate)
+    step, inputs = _step_and_inputs(model, times, teacher)
+    scored = _Scored(step, weights is not None, geometric, units.of_changes() if units else None)
+    if further:
+        _, prediction = advance(model, state, steps, time, teacher, checkpoint, truncate, None, conditions)
+        by_step = (
+            scored.error(prediction.flatten(0, 1), reference.flatten(0, 1)).view(len(past), steps, -1).mean((0, 2))
+        )
+        mean = (by_step if weights is None else weights * by_step).mean()
+        return (mean.exp() if geometric else mean) + further(prediction, reference)
     if weights is not None:
         inputs = (*inputs, weights.view(times.shape[1:]).expand_as(times))
-    scored = _Scored(step, weights is not None, geometric, units.of_changes() if units else None)
     body, inputs = conditions.during(scored, (*inputs, reference), time, model.dt)
     errors: list[Tensor] = []
     for piece in _pieces(inputs, truncate):

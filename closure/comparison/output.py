@@ -12,6 +12,7 @@ from closure.comparison.results import Cell, Results
 from closure.comparison.table_file import Table
 from closure.errors import SetupError
 from closure.files import read_stamped, write_stamped, write_text
+from closure.metrics import METRICS
 from closure.reporting.page import Picture, Section, render
 from closure.reporting.text_tables import TextTable, csv_text
 
@@ -102,13 +103,13 @@ def _layout(table: Table, rows: list[tuple[str, list[Cell]]], protocol: str, cha
 
 def _conclusions(results: Results) -> TextTable | None:
     table, lines = results.table, []
-    digits = 2 if table.metric == "vpt" else 4
+    digits = 4 if table.metric == "rmse" else 2
     for conclusion in table.conclusions:
         difference, verdict = results.conclude(conclusion)
-        direction = "above 0" if table.metric == "vpt" else "below 0"
+        direction = "above 0" if METRICS[table.metric].sign > 0 else "below 0"
         expected = direction if conclusion.margin is None else f"within ± {conclusion.margin:g}"
         numbers = [f"{x:+.{digits}f}" for x in (difference.value, *difference.interval)] if difference else []
         found = [numbers[0], f"{numbers[1]} to {numbers[2]}"] if numbers else ["", ""]
         lines.append([conclusion.claim, expected, *found, verdict])
-    header = ["Claim", "Expected", f"Paired difference in {table.metric.upper()}", "95% interval", "Verdict"]
+    header = ["Claim", "Expected", f"Paired difference in {METRICS[table.metric].label}", "95% interval", "Verdict"]
     return TextTable("Conclusions tested", header, lines) if lines else None

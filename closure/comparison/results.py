@@ -113,7 +113,7 @@ class Results:
         arrays = []
         for reference in listed(references):
             seeds = [scores.get(part_of(reference)) for scores in self.read(reference, "scores.json")]
-            if not all(scores and (self.table.metric != "vpt" or scores["vpt"]) for scores in seeds):
+            if not all(scores and (self.table.metric == "rmse" or scores.get(self.table.metric)) for scores in seeds):
                 raise Absent("missing")
             arrays.append(np.stack([per_trajectory(scores, self.table.metric) for scores in seeds if scores]))
         return arrays

@@ -84,7 +84,7 @@ class TableFigure:
 class Table:
     title: str
     note: str = ""
-    metric: Literal["vpt", "rmse"] = "vpt"
+    metric: Literal["vpt", "rmse", "correlation_time"] = "vpt"
     published_trajectories: int = 10
     seeds: PositiveInt = 1
     cause: str | dict[str, str] | None = None

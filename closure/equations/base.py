@@ -55,6 +55,14 @@ class Equation(nn.Module):
         """The right-hand side less `physics`."""
         return torch.zeros_like(u)
 
+    def quadratics(self, u: State) -> dict[str, State]:
+        """Q u for each quantity mean(u * Q u) / 2, such as an energy, with a symmetric Q. By default Q is 1."""
+        return {}
+
+    def displayed(self, u: State) -> State:
+        """The fields that correlations and figures read."""
+        return u
+
     def wall_lift(self, t: PerSample) -> State | None:
         """A smooth state that has the wall values, if those vary in time."""
         return None

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from closure.data import Trajectories
-from closure.evaluation.metrics import Evaluation, mean_estimate
+from closure.evaluation.metrics import Evaluation
+from closure.evaluation.scores import mean_estimate
 from closure.models import Model
 from closure.tensors import Snapshots
 

@@ -1,15 +1,18 @@
 """The diagnostics that `evaluation.diagnostics` can name, with the data that each is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from closure.data import Trajectories
 from closure.errors import SetupError, require_choice
 from closure.evaluation import balance, cost, ensemble, sensitivity, statistics
-from closure.evaluation.metrics import EXTREMES_OVER, Evaluation, mean_estimate
+from closure.evaluation.metrics import Evaluation
+from closure.evaluation.scores import EXTREMES_OVER, mean_estimate
 from closure.models import ContinuousModel, Model
 from closure.networks import predicted_eigenvalues
 
@@ -26,13 +29,12 @@ class TestedModel:
 
     model: Model
     test: Trajectories
-    validation: Callable[[], Trajectories]
+    validation: Trajectories
     evaluation: Evaluation
     long_run_steps: int
     fields: int
     has_subgrid: bool
     is_driven: bool
-    has_walls: bool = False
 
 
 def _spectrum(x: TestedModel) -> dict[str, float]:
@@ -52,11 +54,11 @@ def _input_sensitivity(x: TestedModel) -> dict[str, Any]:
 
 
 def _long_run(x: TestedModel, deviation: ensemble.Deviation = 0.0) -> dict[str, Any]:
-    return statistics.long_run(x.model, x.test.head(LONG_RUNS), x.long_run_steps, x.evaluation, deviation, x.has_walls)
+    return statistics.long_run(x.model, x.test.head(LONG_RUNS), x.long_run_steps, x.evaluation, deviation)
 
 
 def _ensemble(x: TestedModel) -> dict[str, Any]:
-    deviation = ensemble.one_step_deviation(x.model, x.validation())
+    deviation = ensemble.one_step_deviation(x.model, x.validation)
     return ensemble.ensemble_scores(x.model, x.test, x.evaluation, deviation) | {"long_run": _long_run(x, deviation)}
 
 
@@ -66,7 +68,8 @@ def _work(x: TestedModel) -> dict[str, Any]:
     return {f"batch_{batch}": cost.work(x.model, x.test.head(batch), intervals) for batch in WORK_BATCHES}
 
 
-DIAGNOSTICS: dict[str, Callable[[TestedModel], Any]] = {
+Diagnostic = Callable[[TestedModel], Any]
+DIAGNOSTICS: dict[str, Diagnostic] = {
     "spectrum": _spectrum,
     "lyapunov": _lyapunov,
     "jacobian_growth": lambda x: sensitivity.jacobian_growth(x.model, x.test, x.evaluation.steps, x.evaluation.units),
@@ -99,14 +102,32 @@ def check(names: Sequence[str], model: Model) -> None:
         raise SetupError("The latent_spread diagnostic needs latent channels: use model=anode.")
 
 
-def run(names: Sequence[str], tested: TestedModel, baseline: Model | None) -> dict[str, Any]:
-    found = {name: DIAGNOSTICS[name](tested) for name in names}
-    if baseline and (shared := [name for name in names if name in OF_BASELINE_TOO]):
-        found["baseline"] = {name: DIAGNOSTICS[name](replace(tested, model=baseline)) for name in shared}
-    return _plain(found)
+def of_forecasts(function_for: Callable[[TestedModel], Callable[[Tensor, Tensor], Any]]) -> Diagnostic:
+    """A diagnostic that gives a function all test forecasts and their references."""
+
+    def diagnostic(x: TestedModel) -> Any:
+        return function_for(x)(*map(torch.cat, zip(*x.evaluation.forecasts(x.model, x.test), strict=True)))
+
+    return diagnostic
 
 
-def _plain(result: Any) -> Any:
+def run(
+    names: Sequence[str], tested: TestedModel, baseline: Model | None, own: Mapping[str, Diagnostic] | None = None
+) -> dict[str, Any]:
+    chosen = {name: DIAGNOSTICS[name] for name in names} | dict(own or {})
+    found = {name: diagnostic(tested) for name, diagnostic in chosen.items()}
+    if baseline and (shared := [name for name in chosen if name in OF_BASELINE_TOO or name not in names]):
+        found["baseline"] = {name: chosen[name](replace(tested, model=baseline)) for name in shared}
+    return plain(found)
+
+
+def plain(result: Any) -> Any:
     if isinstance(result, dict):
-        return {key: _plain(value) for key, value in result.items()}
-    return result.tolist() if isinstance(result, Tensor) else result
+        return {str(key): plain(value) for key, value in result.items()}
+    if isinstance(result, Tensor | np.ndarray | np.generic):
+        result = result.tolist()
+    if isinstance(result, list | tuple):
+        return [plain(value) for value in result]
+    if not isinstance(result, int | float | str):
+        raise SetupError(f"A diagnostic must give real numbers, arrays or a dictionary of them, not {result!r:.60}.")
+    return result

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from closure.basis import Basis
 from closure.data import Trajectories
+from closure.equations import Equation
 from closure.evaluation.metrics import Evaluation
 from closure.models import Model
 from closure.tensors import Snapshots
@@ -29,11 +30,14 @@ class FullGridEvaluation(Evaluation):
     projection: bool = False
 
     @staticmethod
-    def like(evaluation: Evaluation, basis: Basis, names: tuple[str, ...] = ()) -> "FullGridEvaluation":
+    def like(
+        evaluation: Evaluation, basis: Basis, names: tuple[str, ...] = (), equation: Equation | None = None
+    ) -> "FullGridEvaluation":
         """With the windows of an `evaluation` of coefficients. Fields are pooled as the basis weights them."""
         scale = basis.scale.tolist()
         units = Units(by_field(basis.mean[None]).mean(1).tolist(), scale, scale)
-        return FullGridEvaluation(**vars(replace(evaluation, channels=None, units=units, names=names)), basis=basis)
+        on_grid = replace(evaluation, channels=None, units=units, names=names, equation=equation)
+        return FullGridEvaluation(**vars(on_grid), basis=basis)
 
     def predict(self, model: Model, windows: Trajectories) -> Snapshots:
         assert self.basis is not None

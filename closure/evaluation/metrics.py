@@ -1,25 +1,25 @@
-"""The one evaluation: RMSE and valid prediction time of forecasts against reference trajectories."""
+"""The one evaluation: RMSE, valid prediction time and correlation time of forecasts against their references."""
 
 import math
-import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from closure.data import Trajectories, block_average
-from closure.errors import SetupError, require_count, require_positive
+from closure.equations import Equation
+from closure.errors import SetupError, require_count, require_positive, require_range
+from closure.evaluation import correlation
+from closure.evaluation.scores import DIVERGENCE_FACTOR, Scores
+from closure.evaluation.spectra import cross_spectrum, shell_label
+from closure.grid import Grid
 from closure.models import Model
 from closure.rollout import rollout
 from closure.tensors import Snapshots, flat_space
 from closure.units import Units
 
-# A forecast whose error exceeds the reference's size by this factor has diverged, even if it is still finite.
-DIVERGENCE_FACTOR = 1e3
-# The thesis's minima and maxima are over ten trajectories. Over more they would be further apart.
-EXTREMES_OVER = 10
 PIECE_SIZE = 2**23  # numbers forecast at once
 
 
@@ -33,72 +33,14 @@ def valid_steps(squared_error: Tensor, squared_reference: Tensor, threshold: flo
 
 
 @dataclass(frozen=True)
-class Scores:
-    """Results for each (trajectory, window). Standard errors are over trajectories, since windows overlap."""
-
-    squared_error: Tensor  # with a last axis for the step
-    vpt: Tensor | None
-    censored: Tensor
-    diverged: Tensor
-    fields: dict[str, Tensor] = field(default_factory=dict)  # each one's mean squared error, in its own units
-
-    @property
-    def rmse(self) -> float:
-        """NaN if any forecast diverged: none is ever left out."""
-        return self._rmse(self.squared_error.mean(2))["value"]
-
-    def _rmse(self, squared_error: Tensor) -> dict[str, float]:
-        mean_squares = squared_error.mean(1).masked_fill(self.diverged.any(1), math.inf)
-        rmse = math.nan if self.diverged.any() else math.sqrt(mean_squares.mean())
-        return {
-            "value": rmse,
-            "stderr": standard_error(mean_squares) / (2 * rmse) if rmse else 0.0,
-            # Of an even count it is the mean of the middle two, and so not finite if half have diverged.
-            "median": statistics.median(mean_squares.sqrt().tolist()),
-        }
-
-    def summary(self) -> dict[str, Any]:
-        vpt = torch.full((1, 1), math.nan) if self.vpt is None else self.vpt
-        return {
-            "vpt": {
-                "value": float(vpt.mean()),
-                "stderr": standard_error(vpt.mean(1)),
-                "min": float(vpt[:EXTREMES_OVER].min()),
-                "max": float(vpt[:EXTREMES_OVER].max()),
-            },
-            "rmse": self._rmse(self.squared_error.mean(2)),
-            "fields": {name: {"rmse": self._rmse(errors)} for name, errors in self.fields.items()},
-            "diverged": int(self.diverged.sum()),
-            "censored": int(self.censored.sum()),
-            "forecasts": self.diverged.numel(),
-        }
-
-    def rmse_by_step(self) -> Tensor:
-        return self.squared_error.mean((0, 1)).sqrt()
-
-    def details(self) -> dict[str, list[float] | None]:
-        """Means for each trajectory, which a paired comparison of two models needs, and the error's growth."""
-        mean_squares = self.squared_error.mean((1, 2)).masked_fill(self.diverged.any(1), math.nan)
-        vpt = None if self.vpt is None else self.vpt.mean(1).tolist()
-        return {"vpt": vpt, "mse": mean_squares.tolist(), "rmse_by_step": self.rmse_by_step().tolist()}
-
-
-def standard_error(values: Tensor) -> float:
-    return float(values.std()) / math.sqrt(len(values)) if len(values) > 1 else math.nan
-
-
-def mean_estimate(values: Tensor) -> dict[str, float]:
-    return {"value": float(values.mean()), "stderr": standard_error(values)}
-
-
-@dataclass(frozen=True)
 class Evaluation:
     """Forecasts of `steps` snapshots after `context` given ones, from a window every `window_stride` snapshots.
 
     VPT is in units of `lyapunov_time`, and is left out without one. A censored forecast scores its length.
     Scores read the first `channels`, if given, averaged to `cells` along the last axis, if given. With `units`, the
     size of the reference is taken about each field's shift, and several fields are each divided by their scale before
-    they are pooled. `names` label the scores of single fields.
+    they are pooled. `names` label the scores of single fields. With a `correlation`, the time at which the mean cosine
+    falls below it is measured too. The `equation` says which fields that reads, and which spectra there are.
     """
 
     steps: int
@@ -110,6 +52,8 @@ class Evaluation:
     cells: int | None = None
     units: Units | None = None
     names: tuple[str, ...] = ()
+    correlation: float | None = None
+    equation: Equation | None = None
 
     def __post_init__(self) -> None:
         require_count("steps", self.steps)
@@ -120,6 +64,12 @@ class Evaluation:
                 require_count(name, getattr(self, name))
         if self.lyapunov_time is not None:
             require_positive("lyapunov_time", self.lyapunov_time)
+        if self.correlation is not None:
+            require_range("correlation", self.correlation, 0, 1)
+
+    @property
+    def grid(self) -> Grid | None:
+        return self.equation.grid if self.equation else None
 
     @property
     def window(self) -> int:
@@ -154,6 +104,32 @@ class Evaluation:
         units = self.units.first(self.channels)
         return (units if self.is_relative else replace(units, scale=[1.0])).of_states().standard(scored, 2)
 
+    def comparable(self, change: Snapshots) -> Snapshots:
+        """The scored fields on the scales on which they are pooled, with no shift."""
+        scored = self.scored(change)
+        return (
+            self.units.first(self.channels).of_changes().standard(scored, 2)
+            if self.units and self.is_relative
+            else scored
+        )
+
+    def displayed(self, u: Snapshots) -> Snapshots:
+        """What the equation shows of its state if that is not the state itself, and otherwise the scored fields."""
+        states = u.flatten(0, 1)
+        shown = self.equation.displayed(states) if self.equation else states
+        return self.scored(u if shown is states else shown.unflatten(0, u.shape[:2]))
+
+    def transfers(self, u: Snapshots, rate: Snapshots) -> dict[str, Tensor]:
+        """How fast a `rate` of change of `u` changes each quadratic quantity, as (batch, time, shell)."""
+        own = self.equation.quadratics(u.flatten(0, 1)) if self.equation else {}
+        if own:
+            return {name: cross_spectrum(x.view_as(u), rate, self.grid) for name, x in own.items()}
+        return {"energy": cross_spectrum(self.comparable(u), self.comparable(rate), self.grid)}
+
+    def spectra(self, u: Snapshots) -> dict[str, Tensor]:
+        """The mean of each quadratic quantity in each shell."""
+        return {name: twice.mean((0, 1)) / 2 for name, twice in self.transfers(u, u).items()}
+
     def forecasts(self, model: Model, data: Trajectories) -> Iterator[tuple[Snapshots, Snapshots]]:
         """(prediction, reference) for every window, a batch at a time."""
         if not math.isclose(model.dt, data.dt):
@@ -171,18 +147,48 @@ class Evaluation:
         return rollout(model, windows.snapshots[:, : self.context], self.steps, time, conditions=windows.conditions)
 
     def __call__(self, model: Model, data: Trajectories) -> Scores:
-        pieces, by_field = [], []
-        for forecast in self.forecasts(model, data):
-            prediction, reference = (self.scored(u).double() for u in forecast)
-            by_field.append(flat_space(prediction - reference, 3).square().mean((1, 3)))
-            prediction, reference = self.pooled(prediction), self.pooled(reference)
-            pieces.append(torch.stack([u.square().flatten(2).mean(2) for u in (prediction - reference, reference)]))
-        errors, sizes = torch.cat(pieces, 1).cpu()
-        fields = {self.field_name(i): x.reshape(len(data), -1) for i, x in enumerate(torch.cat(by_field).cpu().T)}
-        diverged = ~(errors <= DIVERGENCE_FACTOR**2 * sizes.mean(1, keepdim=True)).all(1).view(len(data), -1)
-        valid = valid_steps(errors, sizes, self.threshold).view(len(data), -1)
-        errors = errors.view(len(data), -1, self.steps)
-        if self.lyapunov_time is None:
-            return Scores(errors, None, torch.zeros_like(diverged), diverged, fields)
-        vpt = valid.clamp(max=self.steps).double() * data.dt / self.lyapunov_time
-        return Scores(errors, vpt, valid > self.steps, diverged, fields)
+        pieces = [self._measured(*pair) for pair in self.forecasts(model, data)]
+        found = {key: torch.cat([piece[key] for piece in pieces]).cpu() for key in pieces[0]}
+        errors, sizes = found["error"], found["size"]
+        found["diverged"] = ~(errors <= DIVERGENCE_FACTOR**2 * sizes.mean(1, keepdim=True)).all(1)
+        found["valid"] = valid_steps(errors, sizes, self.threshold)
+        found = {key: values.unflatten(0, (len(data), -1)) for key, values in found.items()}
+        vpt, censored = None, torch.zeros_like(found["diverged"])
+        if self.lyapunov_time is not None:
+            vpt = found["valid"].clamp(max=self.steps).double() * data.dt / self.lyapunov_time
+            censored = found["valid"] > self.steps
+        fields = {self.field_name(index): x for index, x in enumerate(found["fields"].unbind(2))}
+        spectra: dict[str, dict[str, Tensor]] = {}
+        for key in (key for key in found if isinstance(key, tuple)):
+            spectra.setdefault(key[0], {})[key[1]] = found[key].mean((0, 1))
+        task = self._task(data, found["spread"].mean(1))
+        return Scores(found["error"], vpt, censored, found["diverged"], fields, found.get("cosine"), spectra, task)
+
+    def _measured(self, prediction: Snapshots, reference: Snapshots) -> dict[Any, Tensor]:
+        """Each has the forecasts along its first axis. Spectra are of the last quarter of the steps."""
+        both = {"model": prediction.double(), "reference": reference.double()}
+        found: dict[Any, Tensor] = {}
+        for side, u in both.items():
+            late = u[:, -math.ceil(self.steps / 4) :]
+            found |= {(name, side): twice.mean(1) / 2 for name, twice in self.transfers(late, late).items()}
+        if self.correlation is not None:
+            shown = [self.displayed(u) for u in both.values()]
+            is_state = shown[0].shape[2] == self.scored(reference[:1, :1]).shape[2]
+            found["cosine"] = correlation.cosines(*(map(self.pooled, shown) if is_state else shown))
+        forecast, truth = map(self.scored, both.values())
+        found["fields"] = flat_space(forecast - truth, 3).square().mean((1, 3))
+        found["spread"] = flat_space(truth, 3).std((1, 3), correction=0).clamp(min=1e-300).log().mean(1)
+        forecast, truth = self.pooled(forecast), self.pooled(truth)
+        return found | {
+            "error": (forecast - truth).square().flatten(2).mean(2),
+            "size": truth.square().flatten(2).mean(2),
+        }
+
+    def _task(self, data: Trajectories, signature: Tensor) -> dict[str, Any]:
+        """Two evaluations can be compared if these agree. The `signature` has a number for each trajectory."""
+        starts = self.window_starts(data.head(1))[1] + self.context
+        task = {name: getattr(self, name) for name in ("steps", "lyapunov_time", "correlation")}
+        task |= {"threshold": self.lyapunov_time and self.threshold, "dt": data.dt, "starts": starts.tolist()}
+        task |= {"shape": list(self.scored(data.snapshots[:1, :1]).shape[2:]), "signature": signature.tolist()}
+        scale = self.units.first(self.channels).scale if self.units and self.is_relative else None
+        return task | {"scale": scale, "shells": shell_label(self.grid) if self.grid else ""}

@@ -7,28 +7,14 @@ from torch import Tensor
 
 from closure.data import Trajectories
 from closure.evaluation.ensemble import Deviation, normal_noise
-from closure.evaluation.metrics import DIVERGENCE_FACTOR, Evaluation
+from closure.evaluation.metrics import Evaluation
+from closure.evaluation.scores import DIVERGENCE_FACTOR
+from closure.evaluation.spectra import energy_spectrum
 from closure.models import Model
 from closure.rollout import rollout
 from closure.tensors import Snapshots, flat_space
 
 BINS = 60
-
-
-def energy_spectrum(u: Snapshots, has_walls: bool = False) -> Tensor:
-    """The mean energy in each Fourier mode of the last axis. It sums to the mean of u^2 / 2.
-
-    Between walls, mode m is the cosine of m half waves, since the jump from one end to the other is no wave. With no
-    axis of space, it is the energy in each channel.
-    """
-    if u.ndim == 3:
-        return u.square().mean((0, 1)) / (2 * u.shape[2])
-    if has_walls:
-        return energy_spectrum(torch.cat([u, u.flip(-1)], -1))[:-1]
-    cells = u.shape[-1]
-    energy = torch.fft.rfft(u, norm="forward").abs().square().flatten(0, -2).mean(0)
-    unpaired = 2 * torch.arange(len(energy), device=u.device) % cells == 0
-    return energy * torch.where(unpaired, 0.5, 1.0)
 
 
 def _distribution(u: Snapshots, low: float, high: float) -> Tensor:
@@ -43,7 +29,6 @@ def long_run(
     steps: int,
     evaluation: Evaluation | None = None,
     deviation: Deviation = 0.0,
-    has_walls: bool = False,
 ) -> dict[str, Any]:
     """Spectrum, distribution and drift of a free run from the start of each trajectory, beside the data's.
 
@@ -54,15 +39,18 @@ def long_run(
     noise = normal_noise(deviation, past, steps, torch.Generator().manual_seed(0)) if deviation else None
     time = data.start_times + (model.warmup - 1) * data.dt
     run = rollout(model, past, steps, time, noise=noise, conditions=data.conditions)
-    if evaluation:
-        run, reference, past = (evaluation.pooled(evaluation.scored(u)) for u in (run, reference, past))
+    evaluation = evaluation or Evaluation(steps)
+    run, reference, past = (evaluation.pooled(evaluation.scored(u)) for u in (run, reference, past))
     peaks = run.flatten(1).abs().amax(1)
     diverged = int((~(peaks <= DIVERGENCE_FACTOR * reference.abs().max())).sum())
     spoilt = torch.nan if diverged else 1.0
     low, high = float(reference.min()), float(reference.max())
     low, high = low - 0.1 * (high - low), high + 0.1 * (high - low)
     expected, found = _distribution(reference, low, high), _distribution(run.nan_to_num(), low, high) * spoilt
-    expected_energy, found_energy = energy_spectrum(reference, has_walls), energy_spectrum(run, has_walls) * spoilt
+    expected_energy, found_energy = (
+        energy_spectrum(reference, evaluation.grid),
+        energy_spectrum(run, evaluation.grid) * spoilt,
+    )
     means = flat_space(torch.cat([past[:, -1:], run], 1), 3).double().mean(3)
     drift = {"momentum_drift": (means[:, 1:] - means[:, :1]).abs().amax((0, 2))} if run.ndim > 3 else {}
     return {

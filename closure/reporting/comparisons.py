@@ -1,5 +1,6 @@
 """Figures that set several fields or runs side by side."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from matplotlib.ticker import LogLocator
 from closure.reporting.estimates import Estimate
 from closure.reporting.plots import draw_energies, figure, literal, log_plot, space_time
 
-LEGEND_LIMIT = 12
+LEGEND_LIMIT, MOST_TICKS = 12, 7
 # The swept keys' values, the metric's name, and its estimate.
 SweepPoint = tuple[dict[str, str], str, Estimate]
 Point = tuple[str, float, Estimate]  # its label, x and y
@@ -94,7 +95,7 @@ def columns(path: Path, labels: list[str], series: dict[str, tuple[list[Estimate
         axis.figure.legend(loc="outside right center")
 
 
-def sweep(path: Path, title: str, keys: list[str], points: list[SweepPoint]) -> None:
+def sweep(path: Path, title: str, keys: list[str], points: list[SweepPoint], part: str) -> None:
     """A panel for each swept key and metric. Lines join the jobs that differ in that key alone."""
     metrics = list(dict.fromkeys(metric for _, metric, _ in points))
     size = (max(6.4, 4.6 * len(keys)), 3.8 * len(metrics))
@@ -102,11 +103,17 @@ def sweep(path: Path, title: str, keys: list[str], points: list[SweepPoint]) -> 
         for row, metric in zip(axes, metrics, strict=True):
             for axis, key in zip(row, keys, strict=True):
                 _sweep_panel(axis, key, [point for point in points if point[1] == metric])
-            row[0].set_ylabel(f"test {metric.upper()} ± standard error")
+            row[0].set_ylabel(f"{part} {metric} ± standard error")
 
 
 def _sweep_panel(axis: Any, key: str, points: list[SweepPoint]) -> None:
     values = list(dict.fromkeys(point[0].get(key, "") for point in points))
+    axis.set_xlabel(literal(key))
+    if len(values) > MOST_TICKS and all(re.fullmatch(r"-?[\d.]+(e[+-]?\d+)?", value) for value in values):
+        x = [float(settings[key]) for settings, _, _ in points]
+        _error_bars(axis, x, [estimate for _, _, estimate in points], linestyle="")
+        axis.set_xscale("log" if 0 < 10 * min(x) < max(x) else "linear")
+        return
     lines: dict[str, list[tuple[int, Estimate]]] = {}
     for settings, _, estimate in points:
         others = ", ".join(f"{other}={value}" for other, value in settings.items() if other != key)
@@ -116,7 +123,6 @@ def _sweep_panel(axis: Any, key: str, points: list[SweepPoint]) -> None:
     axis.set_xticks(range(len(values)), [literal(value[-24:]) for value in values])
     if sum(map(len, values)) > 40:
         axis.tick_params("x", labelrotation=45)
-    axis.set_xlabel(literal(key))
     if any(lines) and len(lines) <= LEGEND_LIMIT:
         axis.legend(fontsize="small")
 

@@ -7,6 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from closure.metrics import METRICS
+
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
 
 def student_95(count: int) -> float:
     """How many standard errors reach to the end of a 95% interval, for the mean of `count` values."""
@@ -39,20 +43,38 @@ class Estimate:
         text = f"{self.value:.{places}f}" + (f" ± {self.stderr:.{places}f}" if self.stderr > 0 else "")
         return text + (f", sd {self.spread:.{places}f}" if self.spread > 0 else "")
 
+    def rounded(self) -> str:
+        """As in a paper: to two digits of the standard error, or else to three of the value."""
+        if not math.isfinite(self.value):
+            return "\N{EN DASH}"
+        value, stderr = self.value, self.stderr if 1e-6 * abs(self.value) < self.stderr < math.inf else 0.0
+        size = math.floor(math.log10(max(abs(value), stderr) or 1))
+        power = 0 if -3 <= size <= 4 else size
+        places = max(0, power + (1 - math.floor(math.log10(stderr)) if stderr else 2 - size))
+        text = " ± ".join(f"{x / 10.0**power:.{places}f}" for x in [value, *[stderr] * bool(stderr)])
+        text = f"({text})" if power and stderr else text
+        text += f" \N{MULTIPLICATION SIGN} 10{str(power).translate(SUPERSCRIPTS)}" * bool(power)
+        return text.replace("-", "\N{MINUS SIGN}")
+
 
 def over_seeds(values: Sequence[float], stderrs: Sequence[float], trajectories: int) -> Estimate:
-    """Seeds share the test trajectories, so that part of the error does not shrink with their number.
+    """Seeds share the test trajectories, so that part of the error does not shrink with their number."""
+    return _sum_of_means([values], float(np.mean(stderrs)), trajectories)
 
-    Each part gets Student's factor for its own count, which covers at least 95% (Banerjee's interval).
+
+def _sum_of_means(sides: Sequence[Any], stderr: float, trajectories: int) -> Estimate:
+    """Each side has a value for each of its seeds, and `stderr` is from the choice of trajectories.
+
+    Each part of the error gets Student's factor for its own count, which covers at least 95% (Banerjee's interval).
     """
-    stderr = float(np.mean(stderrs))
-    if len(values) == 1:
-        return Estimate(values[0], stderr, factor=student_95(trajectories))
-    spread = float(np.std(values, ddof=1))
-    parts = np.array([np.nan_to_num(stderr), spread / len(values) ** 0.5])
-    reach = parts * np.nan_to_num([student_95(trajectories), student_95(len(values))])
+    value, varied = float(sum(np.mean(side) for side in sides)), [side for side in sides if len(side) > 1]
+    if not varied:
+        return Estimate(value, stderr, factor=student_95(trajectories))
+    spreads, counts = np.array([np.std(side, ddof=1) for side in varied]), [len(side) for side in varied]
+    parts = np.array([np.nan_to_num(stderr), *spreads / np.sqrt(counts)])
+    reach = parts * np.nan_to_num([student_95(count) for count in (trajectories, *counts)])
     stderr = math.hypot(*parts)
-    return Estimate(float(np.mean(values)), stderr, spread, math.hypot(*reach) / stderr if stderr else 0.0)
+    return Estimate(value, stderr, math.hypot(*spreads), math.hypot(*reach) / stderr if stderr else 0.0)
 
 
 def judge(ours: float, published: float, allowance: float, better: str | None) -> str:
@@ -70,19 +92,22 @@ def judge(ours: float, published: float, allowance: float, better: str | None) -
 
 def per_trajectory(scores: dict[str, Any], metric: str) -> np.ndarray:
     """Values whose mean is the metric and whose spread gives its error. For the RMSE, by the delta method."""
-    if metric == "vpt":
-        return np.array(scores["vpt"], float)
+    if metric != "rmse":
+        return np.array(scores[metric], float)
     squares = np.array(scores["mse"], float)
     rmse = np.sqrt(squares.mean())
     return (rmse + squares / rmse) / 2 if rmse else squares
 
 
+def standard_error(values: np.ndarray) -> float:
+    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan
+
+
 def paired_difference(first: np.ndarray, second: np.ndarray) -> Estimate:
-    """Of (seed, trajectory) values on the same trajectories."""
-    differences = first - second
-    count = differences.shape[1]
-    stderr = differences.mean(0).std(ddof=1) / math.sqrt(count) if count > 1 else math.nan
-    return over_seeds(differences.mean(1).tolist(), [stderr], count)
+    """Of (seed, trajectory) values on the same trajectories. Seeds are paired too, if both have as many."""
+    sides = [first - second] if len(first) == len(second) else [first, -second]
+    stderr = standard_error(first.mean(0) - second.mean(0))
+    return _sum_of_means([side.mean(1) for side in sides], stderr, first.shape[1])
 
 
 def verdict(difference: Estimate, metric: str, margin: float | None) -> str:
@@ -91,5 +116,5 @@ def verdict(difference: Estimate, metric: str, margin: float | None) -> str:
     if margin is not None:
         holds, fails = -margin < low and high < margin, low > margin or high < -margin
     else:
-        holds, fails = (low > 0, high < 0) if metric == "vpt" else (high < 0, low > 0)
+        holds, fails = (low > 0, high < 0) if METRICS[metric].sign > 0 else (high < 0, low > 0)
     return "supported" if holds else "contradicted" if fails else "undecided"

@@ -31,6 +31,7 @@ class Section:
     table: TextTable | None = None
     conclusions: TextTable | None = None
     pictures: list[Picture] = field(default_factory=list)
+    further: list[TextTable] = field(default_factory=list)
 
 
 def render(title: str, introduction: str, sections: dict[Path, Section]) -> str:

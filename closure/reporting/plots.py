@@ -19,20 +19,22 @@ REFERENCE_STYLE = {"color": "black", "linestyle": "--", "zorder": 3}
 def figure(
     path: Path, title: str = "", rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.0), **shared: Any
 ) -> Iterator[Any]:
-    """Gives the axes, and saves the figure when the block ends."""
+    """Gives the axes, and saves the figure when the block ends. A PDF gets a PNG beside it, for the report."""
     canvas = Figure(size, layout="constrained")
     if title:
         canvas.suptitle(literal(title))
-    with matplotlib.rc_context({"text.usetex": False}):
+    with matplotlib.rc_context({"text.usetex": False, "pdf.fonttype": 42}):
         yield canvas.subplots(rows, columns, **shared)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as partial:
-            canvas.savefig(partial, dpi=110)
+        for each in {path, path.with_suffix(".png")}:
+            with replacing(each) as partial:
+                canvas.savefig(partial, dpi=110)
 
 
 def literal(text: object) -> str:
     """A user's text, which matplotlib must not read as mathematics."""
-    return str(text).replace("$", r"\$")
+    # A legend leaves out a label that begins with an underscore.
+    return str(text).replace("$", r"\$").replace("_", "\N{ZERO WIDTH SPACE}_", str(text).startswith("_"))
 
 
 def log_plot(axis: Axes, x: Any, y: Any, **style: Any) -> Any:
@@ -43,6 +45,25 @@ def log_plot(axis: Axes, x: Any, y: Any, **style: Any) -> Any:
         axis.set_yscale("log")
     axis.grid(alpha=0.3)
     return axis.plot(x, values, **style)
+
+
+def band(axis: Axes, x: Any, seeds: Any, label: str, **style: Any) -> None:
+    """The mean over (seed, x) values, between the least and the largest. What is not finite becomes a gap."""
+    values = np.array(seeds, float)
+    values[~(np.abs(values) < 1e100)] = np.nan
+    (line,) = axis.plot(x, values.mean(0), label=literal(label), **style)
+    if len(values) > 1:
+        axis.fill_between(x, values.min(0), values.max(0), color=line.get_color(), alpha=0.25, linewidth=0)
+    axis.grid(alpha=0.3)
+
+
+def draw_transfer(axis: Axes, quantity: str, shells: str, lines: dict[str, Any]) -> None:
+    """Each line is (seed, shell), and the first is the exact term's."""
+    for index, (label, seeds) in enumerate(lines.items()):
+        band(axis, np.arange(len(seeds[0])), seeds, label, **({} if index else REFERENCE_STYLE))
+    axis.axhline(0, color="0.5", linewidth=0.8)
+    axis.set(xlabel=shells, ylabel=f"{quantity} added per unit of time")
+    axis.legend(fontsize="small")
 
 
 def space_time(

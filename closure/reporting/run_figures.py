@@ -10,8 +10,9 @@ from torch import Tensor
 
 from closure.evaluation import Evaluation, Scores
 from closure.grid import Grid
+from closure.metrics import METRICS
 from closure.reporting.curves import draw_curves
-from closure.reporting.plots import draw_energies, figure, literal, log_plot, space_time
+from closure.reporting.plots import draw_energies, draw_transfer, figure, literal, log_plot, space_time
 from closure.reporting.run_summary import LABELS
 
 MOST_FIELDS = 4  # side by side in one figure
@@ -102,6 +103,13 @@ class Figures:
             )
             axis.legend()
 
+    def transfer(self, transfers: dict[str, dict[str, list[float]]], shells: str) -> None:
+        if count := len(transfers):
+            with self._figure("transfer", columns=count, size=(1.4 + 5 * count, 4.0), squeeze=False) as (axes,):
+                for axis, (quantity, pair) in zip(axes, transfers.items(), strict=True):
+                    lines = {"exact term": np.array([pair["exact"]]), "learned term": np.array([pair["learned"]])}
+                    draw_transfer(axis, quantity, shells, lines)
+
     def loss(self, history: list[dict[str, Any]]) -> None:
         if not history:
             return
@@ -115,15 +123,15 @@ class Figures:
             metrics = dict.fromkeys(row["metric"] for row in history)
             for metric in metrics:
                 rows = [row for row in history if row["metric"] == metric and row["validation"] is not None]
-                plot: Any = Axes.plot if "vpt" in metrics else log_plot
-                label = metric if metric == "loss" else metric.upper()
+                plot: Any = log_plot if metrics.keys() <= {"loss", "rmse"} else Axes.plot
+                label = METRICS[metric].label if metric in METRICS else metric
                 plot(
                     lower, [row["update"] for row in rows], [row["validation"] for row in rows], marker=".", label=label
                 )
             lower.set(xlabel="update", ylabel="validation")
             lower.legend()
 
-    def diagnostics(self, found: dict[str, Any], has_walls: bool = False) -> None:
+    def diagnostics(self, found: dict[str, Any], shells: str = "") -> None:
         if norms := found.get("jacobian_growth"):
             with self._figure("jacobian_growth") as axis:
                 log_plot(axis, self._times(len(norms)), norms)
@@ -167,8 +175,7 @@ class Figures:
                     log_plot(spectrum, range(len(energies)), energies, label=name)
                     low, high = run["distribution"]["range"]
                     distribution.stairs(np.nan_to_num(shares), np.linspace(low, high, len(shares) + 1))
-                mode = "cosine mode" if has_walls else "Fourier mode"
-                spectrum.set(xlabel=mode if has_space else "variable", ylabel="energy")
+                spectrum.set(xlabel=shells, ylabel="energy")
                 spectrum.legend()
                 distribution.set(
                     xlabel="u" + " less its mean" * bool(self.evaluation.units) + _pooling(self.evaluation),

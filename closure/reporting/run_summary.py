@@ -9,12 +9,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from closure.metrics import METRICS, measured, merit
+
 ENDED = ("finished", "diverged")  # the statuses of a run that has scores
 MODELS = {"test": "this model", "baseline": "no network"}
 LABELS = MODELS | {"projection": "projection of the reference"}
 
 
 def describe_protocol(metrics: dict[str, Any]) -> str:
+    """Empty for a problem that is not from the thesis, which has only one."""
+    if metrics["protocol"] == "fast" and metrics["published"]["value"] is None:
+        return ""
     return f"protocol {metrics['protocol']}" + (", the author's weights" if metrics["weights"] == "published" else "")
 
 
@@ -24,26 +29,27 @@ def estimate(metric: str, result: dict[str, Any] | None) -> str:
     if value is None or not math.isfinite(value):
         return "-"
     has_error = stderr is not None and math.isfinite(stderr)
-    if metric != "vpt" and value and not 1e-6 <= value < 1e6:
+    if metric == "rmse" and value and not 1e-6 <= value < 1e6:
         return f"{value:.2e}" + (f" ± {stderr:.1e}" if has_error else "")
-    digits = 2 if metric == "vpt" else max(0, 2 - math.floor(math.log10(value or 1)))
-    return f"{value:.{digits}f}" + (f" ± {stderr:.{digits}f}" if has_error else "")
+    digits = (
+        3
+        if metric in ("correlation", "r2")
+        else 2
+        if metric == "vpt"
+        else max(0, 2 - math.floor(math.log10(abs(value) or 1)))
+    )
+    at_least = "≥ " * bool(result and result.get("censored"))
+    return f"{at_least}{value:.{digits}f}" + (f" ± {stderr:.{digits}f}" if has_error else "")
 
 
 def verdict(metrics: dict[str, Any]) -> str:
-    """Says so if the network has not helped: by VPT where that is measured, by RMSE otherwise, or in some field."""
+    """Says so if the network has not helped: by the run's main score, or in some field."""
     test, baseline = metrics["test"], metrics["baseline"]
     if not baseline:
         return ""
-
-    def merit(name: str, scores: dict[str, Any]) -> float:
-        return (
-            -math.inf if estimate(name, scores[name]) == "-" else scores[name]["value"] * (1 if name == "vpt" else -1)
-        )
-
-    name = "rmse" if estimate("vpt", test["vpt"]) == "-" else "vpt"
+    name = measured(test)[0]
     if not merit(name, test) > merit(name, baseline):
-        return f"On the test data this model is NOT better than no network, by {name.upper()}."
+        return f"On the test data this model is NOT better than no network, by {METRICS[name].label}."
     fields = _several_fields(test) if name == "rmse" else {}
     worse = [x for x, scores in fields.items() if merit(name, scores) < merit(name, baseline["fields"][x])]
     return f"On the test data this model is NOT better than no network in {', '.join(worse)}." * bool(worse)
@@ -69,6 +75,12 @@ def _full_grid_table(scores: dict[str, Any]) -> Table:
     return table
 
 
+def _a_priori(scores: dict[str, Any]) -> str:
+    over = " over one snapshot interval" * (scores["kind"] == "step")
+    text = ", ".join(f"{label} {estimate(key, scores[key])}" for key, label in (("correlation",) * 2, ("r2", "R²")))
+    return f"A priori, against the exact term{over} on the validation data: {text}."
+
+
 def _routes(metrics: dict[str, Any]) -> list[str]:
     """Runs of release 0.1 stored none."""
     routes, reasons = metrics.get("route", {}), metrics.get("route_reasons", {})
@@ -80,12 +92,12 @@ def _routes(metrics: dict[str, Any]) -> list[str]:
 
 def print_summary(metrics: dict[str, Any], path: Path) -> None:
     test, published = metrics["test"], metrics["published"]
-    names = [name for name in ("vpt", "rmse") if name == "rmse" or estimate(name, test[name]) != "-"]
-    table = Table("", *(name.upper() for name in names), "diverged", "censored", box=box.SIMPLE_HEAD)
+    names, protocol = measured(test), describe_protocol(metrics)
+    counted = ["diverged", *["censored"] * ("vpt" in names)]
+    table = Table("", *(METRICS[name].label for name in names), *counted, box=box.SIMPLE_HEAD)
     for part, label in MODELS.items():
         if result := metrics[part]:
-            counts = (str(result[key]) for key in ("diverged", "censored"))
-            table.add_row(label, *(estimate(name, result[name]) for name in names), *counts)
+            table.add_row(label, *(estimate(x, result[x]) for x in names), *(str(result[key]) for key in counted))
     if published["value"] is not None:
         digits = ".2f" if published["metric"] == "vpt" else ".4f"
         table.add_row(
@@ -93,8 +105,8 @@ def print_summary(metrics: dict[str, Any], path: Path) -> None:
         )
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
     console.print(
-        f"\n{metrics['name']} ({describe_protocol(metrics)}): {metrics['status']} after {metrics['updates']:,} "
-        f"updates and {metrics['seconds']['total']:.0f} s. "
+        f"\n{metrics['name']}{f' ({protocol})' * bool(protocol)}: {metrics['status']} after "
+        f"{metrics['updates']:,} updates and {metrics['seconds']['total']:.0f} s. "
         f"Means{' ± standard error' * ('±' in ''.join(estimate(name, test[name]) for name in names))} "
         f"over {test['forecasts']} test forecasts:"
     )
@@ -106,10 +118,18 @@ def print_summary(metrics: dict[str, Any], path: Path) -> None:
         if test.get("relative"):
             console.print("That RMSE pools the fields, each divided by its standard deviation.")
         console.print(_field_table(metrics), soft_wrap=False)
+    if test["censored"]:
+        console.print("A censored forecast stayed valid to its end, and scores its length. Raise evaluation.steps.")
+    if validation := metrics.get("validation"):
+        console.print(f"Validation {METRICS[names[0]].label}: {estimate(names[0], validation[names[0]])}.")
+    if metrics.get("a_priori"):
+        console.print(_a_priori(metrics["a_priori"]))
     if warning := verdict(metrics):
         console.print(warning)
     if published["value"] is not None:
         console.print(Text(f"Published: Melchers (2022), {published['source']}."))
+    if metrics["updates"] and not metrics["best_update"]:
+        console.print("No update validated better than the weights of init=. Try a lower training.learning_rate.")
     if metrics["status"] == "diverged":
         console.print("Training diverged; these are the best weights before that. Try a lower training.learning_rate.")
     for line in _routes(metrics):

@@ -5,7 +5,6 @@ import io
 import re
 import shutil
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -14,38 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-LATEX_WORDS = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*"},  # after \\ they would be its options
-}
-LATEX_DOCUMENT = r"""\documentclass{article}
-\usepackage[landscape,margin=15mm]{geometry}
-\usepackage{graphicx}
-\pagestyle{empty}
-\setlength{\parindent}{0pt}
-\setlength{\parskip}{6pt}
-\begin{document}
-\textbf{%s}
-
-\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{
-\begin{tabular}{%s}
-\hline
-%s
-\hline
-%s
-\hline
-\end{tabular}}
-
-%s
-\end{document}
-"""
+from closure.reporting import latex
 
 
 @dataclass(frozen=True)
@@ -62,9 +30,11 @@ class TextTable:
 
     def latex(self) -> str:
         """A whole document."""
-        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
-        notes = "\n\n".join(map(_latex, self.notes))
-        return LATEX_DOCUMENT % (_latex(self.title), "l" * len(self.header), header, "\n".join(rows), notes)
+        return latex.document(self.latex_float(), landscape=True)
+
+    def latex_float(self) -> str:
+        header, notes, *rows = ([_one_line(text) for text in texts] for texts in (self.header, self.notes, *self.rows))
+        return latex.table(_one_line(self.title), header, rows, notes)
 
     def print(self) -> None:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
@@ -98,11 +68,3 @@ def _one_line(text: str) -> str:
 def _markdown(text: str) -> str:
     # An underscore within a word is no emphasis.
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<!\w)_|_(?![^\W_])|^[-+]", r"\\\g<0>", _one_line(text))
-
-
-def _latex(text: str) -> str:
-    def spelled(character: str) -> str:
-        is_accented = ord(character) < 256 and unicodedata.normalize("NFD", character)[0].isascii()
-        return LATEX_WORDS.get(character) or (character if is_accented else f"(U+{ord(character):04X})")
-
-    return "".join(map(spelled, _one_line(text)))

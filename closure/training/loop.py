@@ -102,6 +102,10 @@ class Trainer:
     def weights(self) -> Weights:
         return weights_of(self.model)
 
+    def keep_start(self) -> None:
+        """Lets the present weights compete, so that training replaces them only by weights that validate better."""
+        self._validate()
+
     def fit(self) -> None:
         """Train to the end, and leave the model with its best weights."""
         for _ in self.steps():

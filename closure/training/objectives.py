@@ -1,5 +1,6 @@
 """Losses of a model on a batch of windows. Each is a mean over space, predicted steps and batch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -25,6 +26,13 @@ class Disturbance(NamedTuple):
 UNDISTURBED = Disturbance()
 
 
+class LossTerm(NamedTuple):
+    """`function(prediction, reference)` of whole windows, (batch, time, channel, *space). Its mean is weighted."""
+
+    function: Callable[[Tensor, Tensor], Tensor]
+    weight: float = 1.0
+
+
 class Objective(Protocol):
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor: ...
 
@@ -38,7 +46,7 @@ class TrajectoryLoss:
 
     The squared error at time t has weight exp(-2 * decay * t), normalised as in thesis (5.8). A `geometric` mean
     over samples and steps suits a chaotic system, whose valid prediction time goes with the logarithm of the error.
-    With `units`, each field's error is divided by its scale.
+    With `units`, each field's error is divided by its scale. The `terms` are added.
     """
 
     context: int = 1
@@ -47,6 +55,7 @@ class TrajectoryLoss:
     truncate: int | None = None
     geometric: bool = False
     units: Units | None = None
+    terms: tuple[LossTerm, ...] = ()
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
         past, reference = self._split(batch)
@@ -63,7 +72,13 @@ class TrajectoryLoss:
             checkpoint=self.checkpoint,
             truncate=self.truncate,
             conditions=batch.conditions,
+            further=self._further if self.terms else None,
         )
+
+    def _further(self, prediction: Tensor, reference: Tensor) -> Tensor:
+        # Copies, since a function may write into its arguments.
+        values = (weight * function(prediction.clone(), reference.clone()).mean() for function, weight in self.terms)
+        return sum(values, prediction.new_zeros(()))
 
     def residuals(self, model: Model, batch: Trajectories) -> Tensor:
         past, reference = self._split(batch)

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, replace
 
 from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
+from closure.metrics import METRICS
 from closure.models import Model
-from closure.training.objectives import DerivativeLoss, Objective, TrajectoryLoss, equation_to_fit
+from closure.training.objectives import DerivativeLoss, LossTerm, Objective, TrajectoryLoss, equation_to_fit
 from closure.training.penalties import PENALTIES
 from closure.units import Units
 
@@ -34,6 +35,7 @@ class Stage:
     mirror: bool = False
     penalty: str | None = None
     penalty_weight: float = 1e-6
+    loss_terms: tuple[LossTerm, ...] = ()
     checkpoint: bool = False
     truncate: int | None = None
     units: Units | None = None
@@ -60,7 +62,7 @@ class Stage:
         require_choice("penalty", self.penalty, None, *PENALTIES)
         require_choice("optimiser", self.optimiser, "adam", "soap", "full_soap", "gauss_newton")
         require_choice("schedule", self.schedule, "constant", "linear")
-        require_choice("validation_metric", self.validation_metric, "loss", "rmse", "vpt")
+        require_choice("validation_metric", self.validation_metric, "loss", *METRICS)
         for name in ("checkpoint", "mirror", "geometric"):
             require_choice(name, getattr(self, name), True, False)
         if not isinstance(self.ramp, bool):
@@ -77,7 +79,7 @@ class Stage:
         for name in ("teacher_forcing", "clip"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
-        for name in ("geometric", "teacher_forcing", "input_noise", "penalty", "clip", "truncate"):
+        for name in ("geometric", "teacher_forcing", "input_noise", "penalty", "loss_terms", "clip", "truncate"):
             if self.optimiser == "gauss_newton" and getattr(self, name):
                 raise SetupError(
                     f"{name} does not apply to gauss_newton. Switch it off, or use training.optimiser=soap."
@@ -113,9 +115,8 @@ class Stage:
         if self.objective == "derivative":
             equation_to_fit(model)
             return DerivativeLoss(self.units)
-        return TrajectoryLoss(
-            self.given_snapshots(model), self.loss_decay, self.checkpoint, self.truncate, self.geometric, self.units
-        )
+        weighting = self.loss_decay, self.checkpoint, self.truncate, self.geometric, self.units
+        return TrajectoryLoss(self.given_snapshots(model), *weighting, tuple(x for x in self.loss_terms if x.weight))
 
     def rate_at(self, update: int, total: int) -> float:
         """`linear` rises over the first few percent of the updates and then falls to zero."""

@@ -9,6 +9,7 @@ from closure.data import Trajectories
 from closure.errors import SetupError
 from closure.evaluation import Evaluation
 from closure.evaluation.metrics import PIECE_SIZE
+from closure.metrics import METRICS
 from closure.models import Model
 from closure.training.batches import labelled
 from closure.training.stage import Stage
@@ -21,6 +22,8 @@ def forecast_test(stage: Stage, model: Model, evaluation: Evaluation | None) -> 
     evaluation = evaluation or Evaluation(stage.unroll, model.warmup, units=stage.units)
     if stage.validation_metric == "vpt" and evaluation.lyapunov_time is None:
         raise SetupError("Validating by VPT needs evaluation.lyapunov_time. Use training.validation_metric=rmse.")
+    if stage.validation_metric == "correlation_time" and evaluation.correlation is None:
+        raise SetupError("Validating by the correlation time needs a level, such as evaluation.correlation=0.95.")
     steps = stage.validation_steps or evaluation.steps
     return replace(evaluation, steps=steps, window_stride=math.ceil(steps / 2))
 
@@ -47,4 +50,4 @@ class Validation:
         """The value on a scale where lower is better."""
         if not math.isfinite(value):
             return math.inf
-        return -value if self.stage.validation_metric == "vpt" else value
+        return -METRICS[self.stage.validation_metric].sign * value if self.test else value

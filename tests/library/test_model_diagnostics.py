@@ -9,7 +9,8 @@ from library_cases import Field, Map, Mixing, assert_close, network, noise, rk4_
 from closure.equations import ClosedEquation
 from closure.errors import SetupError
 from closure.evaluation import sensitivity
-from closure.evaluation.statistics import energy_spectrum, long_run
+from closure.evaluation.spectra import energy_spectrum
+from closure.evaluation.statistics import long_run
 from closure.models import DiscreteModel
 
 

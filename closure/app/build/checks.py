@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from closure import resources
-from closure.app.build import datasets, equations, files, models
+from closure.app.build import datasets, equations, files, models, own_measures
 from closure.app.config.schema import SPLITS, Resolved
 from closure.calibration import probes
 from closure.data import block_average
@@ -85,7 +85,7 @@ def checked_model(settings: Resolved) -> Model:
 def _checked_model(settings: Resolved) -> Model:
     if settings.tensorboard:
         tensorboard.require_installed()
-    check_data(settings, SPLITS if settings.will_train else ["test"])
+    check_data(settings, SPLITS if settings.will_train else SPLITS[1:])
     require_room_for_network(settings)
     model, evaluation, grid = models.model(settings), models.evaluation(settings), equations.state_grid(settings)
     if settings.network.is_own:
@@ -94,8 +94,10 @@ def _checked_model(settings: Resolved) -> Model:
         probes.require_ends_apart(models.network(settings), models.network_channels(settings)[0], grid)
     if settings.network.is_own or settings.pde.is_own:
         probes.require_repeatable(models.model(settings), models.model(settings), grid)
-    diagnostics.check(settings.evaluation.diagnostics, model)
-    needed = diagnostics.snapshots_needed(settings.evaluation.diagnostics, model, settings.evaluation.long_run_steps)
+    diagnostics.check(settings.evaluation.shipped_diagnostics, model)
+    needed = diagnostics.snapshots_needed(
+        settings.evaluation.shipped_diagnostics, model, settings.evaluation.long_run_steps
+    )
     if needed and settings.data.path and any("time" in axes for axes in settings.data.condition_axes.values()):
         _require_window(settings, model, "test", needed, None, "evaluation.long_run_steps")
     evaluation.scored(torch.zeros(1, 1, model.observed, *grid.shape))
@@ -105,6 +107,7 @@ def _checked_model(settings: Resolved) -> Model:
             f"Set evaluation.context={model.warmup}."
         )
     _require_window(settings, model, "test", evaluation.window, None, "evaluation.steps")
+    own_measures.check(settings, evaluation.steps)
     for stage in models.stages(settings) if settings.will_train else ():
         stage.loss(model)
         if stage.mirror and isinstance(grid, WalledGrid) and not grid.walls.is_antisymmetric:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from closure.acceleration import Accelerator
 from closure.app.build import equations, files, reduction
-from closure.app.build.targets import call, instantiate, target
+from closure.app.build.targets import call, function, instantiate, target
 from closure.app.config.schema import SPLITS, WALL_KEYS, Call, Resolved
 from closure.calibration import reference
 from closure.data import Simulation, Trajectories, cached, readers
@@ -72,12 +72,8 @@ def samplers(settings: Resolved, split: str) -> dict[str, Sampler]:
             found[name] = call(
                 key, Uniform, dict(zip(("low", "high"), spec if isinstance(spec, tuple) else [spec] * 2, strict=False))
             )
-        elif isinstance(named := target(settings, spec, key), type):
-            found[name] = instantiate(settings, spec, key)
-        elif unknown := spec.arguments.keys() - inspect.signature(named).parameters.keys():
-            raise SetupError(f"There is no setting {key}.{min(unknown)}: {spec.target} takes no such argument.")
         else:
-            found[name] = partial(named, **settings.context.code.redirected(spec.arguments))
+            found[name] = function(settings, spec, key)
     return found
 
 

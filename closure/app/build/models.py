@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from closure.app.build import equations
+from closure.app.build import equations, own_measures
 from closure.app.build.targets import call, instantiate, section
 from closure.app.config.schema import Resolved
 from closure.equations import ClosedEquation, Equation, InflowOutflow
@@ -147,13 +147,17 @@ def field_names(settings: Resolved, equation: Equation) -> tuple[str, ...]:
 
 def evaluation(settings: Resolved) -> Evaluation:
     options = settings.evaluation.plain(include={x.name for x in fields(Evaluation)})
-    names = field_names(settings, equations.known(settings))
-    return call("evaluation", Evaluation, options, units=units(settings), names=names)
+    known = equations.known(settings)
+    names = field_names(settings, known)
+    return call("evaluation", Evaluation, options, units=units(settings), names=names, equation=known)
 
 
 def stages(settings: Resolved) -> list[Stage]:
     """One stage for each entry of training.stages, which changes the other training settings."""
     given = settings.gradient.plain() | settings.training.plain() | {"units": units(settings)}
+    given["loss_terms"] = own_measures.loss_terms(settings)
     common = {field.name: given[field.name] for field in fields(Stage)}
     named = {f"training.stages.{name}": own for name, own in (settings.training.stages or {}).items()}
+    if name := next((name for name, own in named.items() if "loss_terms" in own), None):
+        raise SetupError(f"{name} cannot have loss terms of its own. Give them as training.loss_terms.")
     return [call(name, Stage, common | own) for name, own in (named or {"training": {}}).items()]

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -70,3 +71,14 @@ def target(settings: Settings[Any], spec: Call, name: str) -> Callable[..., Any]
 def instantiate(settings: Settings[Any], spec: Call, name: str, **context: Any) -> Any:
     arguments = settings.context.code.redirected(spec.plain(exclude=set(type(spec).model_fields)))
     return call(name, target(settings, spec, name), arguments, **context)
+
+
+def function(settings: Settings[Any], spec: Call, name: str, **context: Any) -> Callable[..., Any]:
+    """An instance of the class that the section names, or else its function with the keys and the `context` bound."""
+    if isinstance(named := target(settings, spec, name), type):
+        return instantiate(settings, spec, name, **context)
+    taken = inspect.signature(named).parameters.keys()
+    if unknown := spec.arguments.keys() - taken:
+        raise SetupError(f"There is no setting {name}.{min(unknown)}: {spec.target} takes no such argument.")
+    given = {key: value for key, value in context.items() if key in taken}
+    return partial(named, **given | settings.context.code.redirected(spec.arguments))

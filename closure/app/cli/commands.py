@@ -21,7 +21,7 @@ from closure.app.config.composition import Composer
 from closure.app.config.request import requested
 from closure.app.config.schema import AUTO, SPLITS, Config
 from closure.errors import SetupError
-from closure.files import plain_name
+from closure.files import digest, plain_name
 from closure.keys import leaves
 
 TEMPLATE_DIR = Path(__file__).with_name("template")
@@ -118,6 +118,25 @@ def report(texts: list[str]) -> bool:
     return True
 
 
+def compare(texts: list[str]) -> bool:
+    """The values are plain text, so that a label can hold any character."""
+    folders = [text for text in texts if "=" not in text or Path(text).exists()]
+    options = dict(text.split("=", 1) for text in texts if text not in folders)
+    labels = {key.removeprefix("label."): text for key, text in options.items() if key.startswith("label.")}
+    unknown = [key for key in options if key not in ("output", "against") and not key.startswith("label.")]
+    if unknown or not folders:
+        cause = f"There is no option {unknown[0]}." if unknown else "Give the folders of runs or sweeps."
+        raise SetupError(f"{cause}\n\n{command_help('compare')}")
+
+    from closure.app.batch.comparison import read_runs
+    from closure.comparison import compare
+
+    runs, notes = read_runs([Path(folder).expanduser() for folder in folders])
+    output = Path(options.get("output") or f"outputs/comparison_{digest(folders)}").expanduser()
+    compare.compare(runs, output, labels, options.get("against"), notes)
+    return True
+
+
 def inspect(texts: list[str]) -> bool:
     folder, texts = config_folder(texts)
     files = [text for text in texts if "=" not in text or Path(text).exists()]
@@ -161,5 +180,5 @@ def export(texts: list[str]) -> bool:
 
 
 COMMANDS: dict[str, Callable[[list[str]], bool]] = {
-    command.__name__: command for command in (train, generate, reproduce, report, inspect, init, export)
+    command.__name__: command for command in (train, generate, reproduce, report, compare, inspect, init, export)
 } | {"evaluate": lambda texts: train(texts, must_evaluate=True)}

@@ -15,6 +15,7 @@ USAGE = """usage: closure COMMAND [key=value ...]
   generate   only generate the data:             closure generate +experiment=ks_dto
   reproduce  regenerate tables of the thesis:    closure reproduce table=all
   report     rebuild a sweep's or tables' page:  closure report DIR
+  compare    compare runs over their seeds:     closure compare DIR ... output=DIR
   inspect    show how a data file is read:       closure inspect FILE
   init       write an example of your own code:  closure init DIR
   export     save a model for plain PyTorch:     closure export RUN_DIR model.pt2
@@ -24,6 +25,7 @@ COMMAND_NAMES = re.findall(r"^  (\w+)", USAGE, re.MULTILINE)
 RUN_USAGE = """[+experiment=NAME] [group=OPTION ...] [key=value ...]
 
   -m                 sweeps over comma-separated values: -m seed=0,1 training.unroll=4,8
+                     or, with hydra/sweeper=optuna, searches them and ranges such as 'KEY=interval(0,1)'
   --config-dir DIR   adds your own folder of configs
   --cfg job          prints the composed config and stops
   --sources          prints each value with the file or override that set it, and stops"""
@@ -42,6 +44,13 @@ SHORT_HELP = {
     "report": """usage: closure report DIR
 
 Rebuilds the summary of a sweep, or the page of a reproduce folder.""",
+    "compare": """usage: closure compare DIR [DIR ...] [key=value ...]
+
+Compares the runs in run folders, sweeps, or folders of those. Runs that differ only in their seed are one model.
+
+  output=DIR         the folder for the report, the CSV and LaTeX tables and the PDF figures
+  against=MODEL      takes the paired differences from this model; by default from the one that validates best
+  label.MODEL=TEXT   renames a model, as in label.fno=FNO""",
     "init": """usage: closure init DIR
 
 Writes a two-field equation, a network and their configs, to train and then to edit.""",

@@ -11,7 +11,10 @@ from hydra.errors import OverrideParseException
 
 from closure.errors import SetupError
 
-PATH_KEYS = ("data.path", "data.cache_dir", "code_dir", "run", "resume", "weights", "hydra.run.dir", "hydra.sweep.dir")
+PATH_KEYS = (
+    *("data.path", "data.cache_dir", "code_dir", "run", "init", "resume", "weights"),
+    *("hydra.run.dir", "hydra.sweep.dir"),
+)
 # These do not change what a run computes, so they may differ when it goes on.
 INCIDENTAL_KEYS = (
     *("resume", "device", "trust_code", "code_dir", "data.cache_dir"),

@@ -87,6 +87,7 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
     objectives = {stage["objective"] for stage in stages}
     if config.will_train and "trajectory" not in objectives and "work" not in config.evaluation.diagnostics:
         keys = [f"training.{key}" for key in ("unroll", "ramp", "loss_decay", "geometric", "teacher_forcing")]
+        keys += ["training.loss_terms"]
         yield "training=trajectory", [*keys, *["gradient"] * (config.gradient.method != "backprop")]
     if "derivative" not in objectives:
         yield "training=derivative", ["training.labels"]
@@ -100,7 +101,7 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
     yield "a network that takes it", sorted(unread)
     if config.evaluation.lyapunov_time is None:
         yield "evaluation.lyapunov_time", ["evaluation.threshold"]
-    if not {"lyapunov", "long_run", "ensemble"} & set(config.evaluation.diagnostics):
+    if not {"lyapunov", "long_run", "ensemble"} & set(config.evaluation.shipped_diagnostics):
         yield "a diagnostic that runs for long", ["evaluation.long_run_steps"]
     if config.data.fine.cells != AUTO:
         yield "data.fine.cells=auto", ["data.tolerance"]

@@ -30,6 +30,8 @@ from closure.user_code import UserCode
 ROOT = "closure_root"
 # A stored run has all its values, and these groups can replace some.
 STORED_DEFAULTS = ["_self_", {"solver": None}, {"gradient": None}]
+# The keys within these need no plus sign.
+NAMED_BY_THE_USER = r"(data\.(\w+\.)?conditions|training\.loss_terms)"
 
 
 class Composed(NamedTuple):
@@ -62,8 +64,7 @@ class Composer:
             raise SetupError(
                 f"There is no {group.key} called {group.value}. Choose from: {', '.join(self.options(group.key))}."
             )
-        # The names of conditions are the user's, so they need no plus sign.
-        texts = [re.sub(r"^\+?(?=data\.(\w+\.)?conditions[.=])", "++", argument.text) for argument in arguments]
+        texts = [re.sub(rf"^\+?(?={NAMED_BY_THE_USER}[.=])", "++", argument.text) for argument in arguments]
         searched = [f"saved://{folder}".replace("${", r"\${") for folder in self.folders]
         root = changed(values_of(CONFIG_DIR / "config.yaml"), {"hydra.searchpath": searched})
         own = (

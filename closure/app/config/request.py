@@ -1,4 +1,4 @@
-"""The config that a command asks for: a new one, or that of a stored run under resume= or run=."""
+"""The config that a command asks for: a new one, or that of a stored run under resume=, run= or init=."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 from closure.app.config import stored
 from closure.app.config.arguments import INCIDENTAL_KEYS, Argument
 from closure.app.config.composition import Composed, Composer
-from closure.app.config.schema import AUTO, Config, Resolved
+from closure.app.config.schema import AUTO, Config, Published, Resolved
 from closure.errors import SetupError
-from closure.keys import Plain, changed
+from closure.keys import Plain, changed, is_within
 
 FIXED_GROUPS = ("experiment", "pde", "data", "model", "network", "evaluation")
 # What suits one equation, and is measured again when a run is evaluated on another.
@@ -17,27 +17,40 @@ OF_ONE_EQUATION = ("solver.step", "data.solver.step")
 
 def requested(composer: Composer, arguments: list[Argument]) -> Composed:
     typed = {argument.key: argument.value for argument in arguments}
-    if not (folder := typed.get("resume") or typed.get("run")):
+    if typed.get("init") and (others := [key for key in ("run", "weights") if typed.get(key)]):
+        raise SetupError(f"init= trains further, and {others[0]}= only evaluates. Leave out one of them.")
+    groups = [key for key in typed if key in (*FIXED_GROUPS, "training") and not isinstance(typed[key], dict)]
+    way = next((key for key in ("resume", "run", "init") if typed.get(key)), None)
+    if not way or (way == "init" and {"experiment", "pde"} & {*groups}):  # which describes a whole problem
         return composer(arguments)
-    if typed.get("resume") and (extra := set(typed) - {*INCIDENTAL_KEYS, "data.path"}):
+    if way == "resume" and (extra := set(typed) - {*INCIDENTAL_KEYS, "data.path"}):
         raise SetupError(f"resume= continues a run with its own settings, so leave out {', '.join(sorted(extra))}.")
-    if untrained := [key for key in typed if key.startswith("training") and key != "training.keep"]:
+    if way == "run" and (untrained := [x for x in typed if x.startswith("training") and x != "training.keep"]):
         raise SetupError(
-            f"run= evaluates a run and trains nothing, so leave out {', '.join(untrained)}. To continue a run that was "
-            "stopped, use resume=RUN_DIR."
+            f"run= evaluates a run and trains nothing, so leave out {', '.join(untrained)}. To train further, use "
+            "init=RUN_DIR, and to continue a run that was stopped, resume=RUN_DIR."
         )
-    if groups := [key for key in typed if key in FIXED_GROUPS and not isinstance(typed[key], dict)]:
-        raise SetupError(f"run= brings its own settings, so leave out {groups[0]}=. Its keys can be set singly.")
-    run = stored.opened(Path(str(folder)).expanduser(), typed.get("trust_code") is True, typed.get("code_dir"))
-    values = (
-        run.plain()
-        if typed.get("resume")
-        else _following_the_equation(run, {x for x in typed if x.startswith("pde.") or ".conditions" in x})
-    )
+    if groups:
+        whole_problem = " Or give the whole problem, with +experiment= or pde=." * (way == "init")
+        raise SetupError(
+            f"{way}= brings its own settings, so leave out {groups[0]}=. Its keys can be set singly.{whole_problem}"
+        )
+    run = stored.opened(Path(str(typed[way])).expanduser(), typed.get("trust_code") is True, typed.get("code_dir"))
+    changes = {key for key in typed if key.startswith("pde.") or ".conditions" in key}
+    values = run.plain() if way == "resume" else _following_the_equation(run, changes)
+    if way == "init":
+        values = changed(values, _for_further_training(run, typed))
     config, whole = composer(arguments, values)
     kept = run.context
     context = replace(config.context, code=kept.code, earlier_cache=kept.earlier_cache, basis=kept.basis)
     return Composed(Config.of(config.plain(), context), whole)
+
+
+def _for_further_training(run: Resolved, typed: Plain) -> Plain:
+    """Another file is measured afresh, and what cut the earlier training short no longer holds."""
+    of_the_file = ["data", "pde.domain_extent", "solver.step", "evaluation", "training.unroll"] * ("data.path" in typed)
+    fresh = {key: AUTO for key in run.measured if is_within(key, of_the_file)}
+    return fresh | {"run": None, "weights": None, "training.max_updates": None, "published": Published().plain()}
 
 
 def _following_the_equation(run: Resolved, changes: set[str]) -> Plain:

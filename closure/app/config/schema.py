@@ -44,6 +44,10 @@ class Call(Section, extra="allow"):
         return not (self.target or "closure.").startswith("closure.")
 
 
+class LossTerm(Call):
+    weight: NonNegative = 1.0
+
+
 Drawn = dict[str, Number | tuple[Number, Number] | Call | tuple[Axis, ...]]
 
 
@@ -180,6 +184,7 @@ class Training(Section, Generic[Auto]):
     mirror: bool = key(False, "Also trains on -u(-x). It is refused if the equation lacks that symmetry.")
     penalty: str | None = key(None, "l2, spectral_radius, spectral_abscissa, eigenvalue_squares or unstable_squares.")
     penalty_weight: NonNegative = key(1e-6, "Multiplies that penalty.")
+    loss_terms: dict[str, LossTerm] = key({}, "Your own terms of the loss by name, each a _target_ with a weight.")
     updates: Count | None = key(2000, "The length of training, in batches of random windows.")
     epochs: Count | None = key(None, "The length in passes over tiled windows, in place of updates.")
     max_updates: Whole | None = key(None, "Stops any run early, and leaves its schedules as they are.")
@@ -190,7 +195,7 @@ class Training(Section, Generic[Auto]):
     schedule: Literal["constant", "linear"] = key("linear", "A linear rate rises shortly, and then falls to 0.")
     clip: Positive | None = key(None, "The largest norm of the gradient.")
     validate_every: Count = key(200, "The updates or epochs between validations.")
-    validation_metric: Literal["loss", "rmse", "vpt"] = key("loss", "What validation measures.")
+    validation_metric: Literal["loss", "rmse", "vpt", "correlation_time"] = key("loss", "What validation measures.")
     validation_steps: Count | None = key(None, "The length of its forecasts. With null it is evaluation.steps.")
     validation_trajectories: Count | None = key(None, "Validates on only the first so many.")
     validation_snapshots: Count | None = key(None, "Uses only the first so many of each.")
@@ -205,11 +210,20 @@ class Scoring(Section, Generic[Auto]):
     window_stride: Count | Auto | None = key(None, "Snapshots between a trajectory's forecasts. With null it has one.")
     lyapunov_time: Positive | None = key(None, "The unit of the valid prediction time (VPT). With null there is none.")
     threshold: Positive = key(0.4, "The relative error that ends the VPT.")
+    correlation: Annotated[Positive, Field(le=1)] | None = key(None, "The level that ends the correlation time.")
     channels: Count | None = key(None, "Scores read only the first so many channels.")
     cells: Count | None = key(None, "Scores read the fields averaged to so many cells.")
     domain_factor: Count = key(1, "Tests on a domain so many times as long, with cells of the same size.")
-    diagnostics: tuple[str, ...] = key((), "Further measurements, such as [lyapunov,long_run].")
+    diagnostics: tuple[str | Call, ...] = key((), "Further measurements, such as [long_run,{_target_:my.function}].")
     long_run_steps: Count = key(4000, "The length of the lyapunov and long_run forecasts.")
+
+    @property
+    def shipped_diagnostics(self) -> list[str]:
+        return [x for x in self.diagnostics if isinstance(x, str)]
+
+    @property
+    def own_diagnostics(self) -> list[Call]:
+        return [x for x in self.diagnostics if isinstance(x, Call)]
 
 
 class Published(Section):
@@ -242,12 +256,13 @@ class Settings(Section, Generic[Auto]):
     checkpoint_seconds: Positive = key(30.0, "The time between checkpoints.")
     resume: str | None = key(None, "A run folder to continue.")
     run: str | None = key(None, "A run folder to evaluate.")
+    init: str | None = key(None, "A run folder whose weights training starts from.")
     weights: str | None = key(None, "A folder of the thesis author's .jld2 files, to evaluate in place of training.")
-    trust_code: bool = key(False, "Lets resume= and run= execute the code of that run's own classes.")
+    trust_code: bool = key(False, "Lets resume=, run= and init= execute the code of that run's own classes.")
     code_dir: str | None = key(None, "The folder of your own modules. With null it is the working folder.")
     code_digest: str | None = key(None, "Is filled in from the code of your equation and network.")
     behaviour_digest: str | None = key(None, "Is filled in from what the equation and the network compute.")
-    weights_digest: str | None = key(None, "Is filled in from the weights that run= evaluates.")
+    weights_digest: str | None = key(None, "Is filled in from the weights of run= or init=.")
     request_digest: str | None = key(None, "Is filled in from the settings before anything was measured.")
     measured: tuple[str, ...] = key((), "Is filled in with the keys that were auto.")
     pde: Pde[Auto] = key(..., "The coarse equation.")
@@ -289,8 +304,18 @@ class Settings(Section, Generic[Auto]):
         return not (self.weights or self.run)
 
     @property
+    def source(self) -> Path | None:
+        """The run that gives the weights."""
+        return Path(folder).expanduser() if (folder := self.run or self.init) else None
+
+    @property
+    def model_calls(self) -> list[Call]:
+        """Those that do not make the data."""
+        return [self.pde, self.network, *self.training.loss_terms.values(), *self.evaluation.own_diagnostics]
+
+    @property
     def own_calls(self) -> list[Call]:
-        calls = self.pde, self.network, self.data.fine, self.data.initial_condition, *self.data.samplers
+        calls = *self.model_calls, self.data.fine, self.data.initial_condition, *self.data.samplers
         return [call for call in calls if call.is_own]
 
 

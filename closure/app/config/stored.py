@@ -1,5 +1,6 @@
 """A run's config.yaml, and the code that goes with it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from closure.app.config.arguments import INCIDENTAL_KEYS, code_folder
 from closure.app.config.schema import Context, Resolved, Settings
 from closure.errors import SetupError
 from closure.files import require_format, write_text
-from closure.keys import Plain, changed, leaves, lookup
+from closure.keys import Plain, changed, lookup
 from closure.user_code import UserCode
 
 FORMAT = 2
@@ -103,8 +104,13 @@ def read_beside(folder: Path, settings: Settings[Any]) -> Resolved | None:
     return Resolved.of(changed(theirs, mine), replace(settings.context, basis=run.context.basis))
 
 
-def _classes(values: Plain) -> set[str]:
-    return {str(value) for key, value in leaves(values).items() if key.endswith("._target_") and value}
+def _classes(content: Any) -> set[str]:
+    own = {str(content["_target_"])} if isinstance(content, dict) and content.get("_target_") else set()
+    return own.union(*map(_classes, _parts(content)))
+
+
+def _parts(content: Any) -> Iterable[Any]:
+    return content.values() if isinstance(content, dict) else content if isinstance(content, list) else ()
 
 
 def _refuse_code(path: Path, content: Any) -> None:
@@ -115,5 +121,5 @@ def _refuse_code(path: Path, content: Any) -> None:
             f"{path} would run code from outside this package ({target or content}). If you trust it, pass "
             "trust_code=True to closure.load, or trust_code=true on the command line."
         )
-    for value in content.values() if isinstance(content, dict) else content if isinstance(content, list) else ():
+    for value in _parts(content):
         _refuse_code(path, value)

@@ -8,9 +8,9 @@ from closure.app.build.spaceless import require_no_use_of_space
 from closure.app.config import stored
 from closure.app.config.schema import Config, Resolved
 from closure.app.resolve import file, model, simulation, spaceless
+from closure.app.resolve.earlier import with_settings_of_the_weights
 from closure.app.resolve.fingerprint import fingerprint, request_digest, same_run, stamped
 from closure.app.resolve.pending import complete, pending, provisional
-from closure.keys import is_within, lookup
 
 
 def resolve(config: Config, notes: list[str], accelerator: Accelerator | None = None) -> Resolved:
@@ -26,17 +26,7 @@ def resolve(config: Config, notes: list[str], accelerator: Accelerator | None = 
 
 def outline(config: Config, notes: list[str]) -> Config:
     """All that can be decided at once, without simulating or storing any data."""
-    if config.run and (Path(config.run).expanduser() / stored.FILE).is_file():
-        # The weights belong to the scales and sizes that were measured for them.
-        trained = stored.read(Path(config.run).expanduser()).plain()
-        own = [
-            x for x in pending(config) if x == "data.dt" or not is_within(x, ["data", "solver", "pde.domain_extent"])
-        ]
-        config = config.replacing({key: lookup(trained, key) for key in (*own, "units.conditions")})
-    if config.weights:  # the thesis's own network neither shifts nor scales
-        config = config.replacing(
-            {f"network.{key}": model.NEUTRAL[key] for key in ("input_shift", "input_scale", "output_scale")}
-        )
+    config = with_settings_of_the_weights(config)
     require_no_use_of_space(config)
     config = file.from_file(config, notes) if config.data.path else simulation.outline(config)
     require_no_use_of_space(config)  # now that a file has shown its axes

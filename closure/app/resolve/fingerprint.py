@@ -9,6 +9,7 @@ from typing import Any
 
 from closure.app.build import datasets, equations, files, models
 from closure.app.build.targets import target
+from closure.app.config import stored
 from closure.app.config.arguments import INCIDENTAL_KEYS
 from closure.app.config.schema import Call, Resolved, Settings
 from closure.calibration import probes
@@ -19,7 +20,7 @@ from closure.user_code.numbers import held_numbers
 logger = logging.getLogger(__name__)
 DIGESTS = ("code_digest", "behaviour_digest", "weights_digest", "data.digest")
 # They say how other settings came about, or where something lies that a digest stands for.
-DERIVING_KEYS = ("data.locate", "data.tolerance", "data.path", "run")
+DERIVING_KEYS = ("data.locate", "data.tolerance", "data.path", "run", "init")
 
 
 def _without(values: dict[str, Any], *keys: str) -> dict[str, Any]:
@@ -42,15 +43,23 @@ def request_digest(settings: Settings[Any], exclude_defaults: bool = False) -> s
 
 def stamped(settings: Resolved) -> Resolved:
     """With the digests of the code, the data and the weights as they are now."""
-    weights = Path(settings.run or "").expanduser() / f"{settings.training.keep}.pt"
+    weights = given_weights(settings)
     return settings.replacing(
         {
             "behaviour_digest": behaviour_digest(settings),
-            "code_digest": _code_digest(settings, settings.pde, settings.network),
-            "weights_digest": file_digest(weights) if settings.run and weights.is_file() else None,
+            "code_digest": _code_digest(settings, *settings.model_calls),
+            "weights_digest": file_digest(weights) if weights else settings.weights_digest if settings.init else None,
             "data.digest": data_digest(settings),
         }
     )
+
+
+def given_weights(settings: Resolved) -> Path | None:
+    """The file that run= evaluates, or that the run of init= was tested with, if it is there."""
+    if not settings.source or not (settings.source / stored.FILE).is_file():
+        return None
+    path = settings.source / f"{(settings if settings.run else stored.read(settings.source)).training.keep}.pt"
+    return path if path.is_file() else None
 
 
 def _code_digest(settings: Resolved, *calls: Call) -> str | None:

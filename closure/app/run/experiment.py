@@ -1,4 +1,4 @@
-"""The work of one run: data, training or given weights, evaluation, and the files that record it."""
+"""The work of one run: data, training or given weights, and the files that record it."""
 
 import logging
 import time
@@ -11,19 +11,18 @@ import torch
 
 from closure import checkpoints, resources
 from closure.acceleration import Accelerator
-from closure.app.build import checks, datasets, equations, models
+from closure.app.build import checks, datasets, models
 from closure.app.config import stored
 from closure.app.config.schema import Config, Resolved
 from closure.app.resolve import resolve
 from closure.app.resolve.fingerprint import warn_if_changed
 from closure.app.run import author_weights
+from closure.app.run.assessment import Assessment
 from closure.app.run.folder import RunFolder
 from closure.data import Trajectories
-from closure.data.forecasts import write_forecasts
 from closure.errors import SetupError
-from closure.evaluation import Scores, diagnostics
 from closure.files import write_stamped
-from closure.models import Model
+from closure.models import ContinuousModel
 from closure.modules import count_numbers, in_precision, weights_of
 from closure.processes.interrupts import interruptible
 from closure.provenance import provenance
@@ -47,7 +46,7 @@ class Experiment:
         self.data_seconds, self.earlier_seconds = time.perf_counter() - self.started, 0.0
         self.model, self.evaluation = checks.checked_model(settings), models.evaluation(settings)
         self.device, self.dtype = resources.device(settings.device), models.dtype(settings)
-        self.baseline: Model | None = None
+        self.baseline: ContinuousModel | None = None
         try:
             self.baseline = in_precision(models.baseline(settings.on_test_domain()), self.dtype).to(self.device)
         except SetupError as reason:  # a model without f can use a solver that f itself cannot
@@ -59,6 +58,8 @@ class Experiment:
                 warn_if_changed(trained_with, evaluated.path)
         elif settings.weights:
             author_weights.load_into(self.model, settings)
+        elif settings.source and not (config.resume and (Path(config.resume).expanduser() / "resume.pt").exists()):
+            RunFolder(settings.source).load_weights(self.model, stored.read(settings.source).training.keep)
         self.model.to(self.device)
         self.trainer: Trainer | None = None
 
@@ -75,13 +76,15 @@ class Experiment:
             (path / name).unlink(missing_ok=True)
         on_device = torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
         with on_device, full_precision(next(self.model.parameters())):
-            test = self._load("test")
+            test, validation = self._load("test"), self._load("validation")
             if settings.will_train:
-                self._train(folder)
+                self._train(folder, validation)
             else:
                 for name in ("best.pt", "last.pt"):
                     checkpoints.save(path / name, {"weights": weights_of(self.model)})
-            results = self._evaluate(path, test)
+            title = ", ".join(filter(None, [settings.name, describe_protocol(self.metrics(""))]))
+            assessment = Assessment(settings, self.model, self.baseline, self.accelerator, path, title)
+            results = assessment.run(test, validation, self.trainer.progress.history if self.trainer else [])
         metrics = self.metrics("diverged" if self.trainer and self.trainer.progress.diverged else "finished") | results
         write_stamped(path / "metrics.json", metrics)
         return metrics
@@ -100,6 +103,7 @@ class Experiment:
             "skipped_updates": progress.skipped,
             "best_update": progress.best_update,
             "test": None,
+            "validation": None,
             "baseline": None,
             "published": settings.published.plain(),
             "route": {loop: route.tier for loop, route in routes.items()},
@@ -122,10 +126,10 @@ class Experiment:
         self.data_seconds += time.perf_counter() - started
         return data
 
-    def _train(self, folder: RunFolder) -> None:
+    def _train(self, folder: RunFolder, validation: Trajectories) -> None:
         settings, stages = self.settings, models.stages(self.settings)
         torch.manual_seed(settings.seed % 2**64)
-        given = self.model, stages, self._load("train"), self._load("validation"), self.evaluation, settings.seed
+        given = self.model, stages, self._load("train"), validation, self.evaluation, settings.seed
         graphs, fresh = bool(settings.accelerate), partial(models.fresh_weights, settings)
         trainer = self.trainer = Trainer(*given, settings.training.max_updates, cuda_graphs=graphs, fresh_weights=fresh)
         if (folder.path / "resume.pt").exists():
@@ -141,6 +145,8 @@ class Experiment:
             self.accelerator.active(planned_steps, stages[-1].batch_size, "training"),
             tensorboard.event_log(folder.path / "tensorboard", settings.tensorboard) as log,
         ):
+            if settings.init and not trainer.progress.updates:
+                trainer.keep_start()
             last_save = time.monotonic()
             for progress in trainer.steps():
                 report(progress.updates / trainer.total, training_note(progress.history))
@@ -160,54 +166,3 @@ class Experiment:
         checkpoints.save(folder.path / "last.pt", {"weights": state["weights"]})
         checkpoints.save(folder.path / "best.pt", {"weights": state["best_weights"]})
         folder.write_history(trainer.progress.history)
-
-    def _evaluate(self, path: Path, test: Trajectories) -> dict[str, Any]:
-        from closure.app.run import full_grid
-        from closure.reporting import run_figures
-
-        settings, trained = self.settings.on_test_domain(), models.on_test_domain(self.settings, self.model)
-        evaluation, known = models.evaluation(settings), equations.known(settings)
-        scored = {"test": trained} | ({"baseline": self.baseline} if self.baseline else {})
-        with self.accelerator.active(evaluation.steps, len(evaluation.window_starts(test)[0]), "evaluation"):
-            scores: dict[str, Scores] = {part: evaluation(model, test) for part, model in scored.items()}
-            prediction, reference = next(evaluation.forecasts(trained, test.head(1)))
-            if settings.forecasts:
-                windows = test.head(settings.forecasts, evaluation.window)
-                fields = {"reference": windows.snapshots[:, evaluation.context :]}
-                for name, model in zip(("forecast", "baseline"), scored.values(), strict=False):
-                    fields[name] = torch.cat([piece for piece, _ in evaluation.forecasts(model, windows)])
-                times = windows.start_times + (evaluation.context - 1) * test.dt
-                write_forecasts(path / "forecasts.h5", fields, known.grid, test.dt, times)
-        if found := self._diagnostics(trained, test):
-            write_stamped(path / "diagnostics.json", found)
-        write_stamped(path / "scores.json", {name: result.details() for name, result in scores.items()})
-        figures = None
-        if settings.figures:
-            label = f"{settings.name}, {describe_protocol(self.metrics(''))}"
-            figures = run_figures.Figures(path / "figures", label, test.dt, evaluation)
-            if settings.has_space:
-                figures.forecast(reference[0], prediction[0], scores["test"], known.grid)
-            else:
-                first = test.head(1, evaluation.window)
-                forecasts = {name: next(evaluation.forecasts(model, first))[0][0] for name, model in scored.items()}
-                figures.curves(forecasts | {"reference": reference[0]})
-            figures.error_growth(scores)
-            figures.diagnostics(found, settings.pde.has_walls)
-            if self.trainer:
-                figures.loss(self.trainer.progress.history)
-        results = {name: result.summary() | {"relative": evaluation.is_relative} for name, result in scores.items()}
-        if settings.reduction.modes:
-            unprojected = datasets.on_grid(settings, "test").to(self.device, self.dtype)
-            with self.accelerator.active(evaluation.steps, len(evaluation.window_starts(test)[0]), "evaluation"):
-                results["full_grid"] = full_grid.evaluate(settings, scored, unprojected, figures)
-        return results
-
-    def _diagnostics(self, trained: Model, test: Trajectories) -> dict[str, Any]:
-        settings, names = self.settings.on_test_domain(), self.settings.evaluation.diagnostics
-        steps, validation = settings.evaluation.long_run_steps, partial(self._load, "validation")
-        test = datasets.with_longer_conditions(settings, test, diagnostics.snapshots_needed(names, trained, steps))
-        is_driven = settings.pde.boundary != "periodic" or any(settings.data.condition_axes.values())
-        layout = equations.known(settings).channels, bool(settings.pde.subgrid), is_driven, settings.pde.has_walls
-        tested = diagnostics.TestedModel(trained, test, validation, models.evaluation(settings), steps, *layout)
-        with self.accelerator.active(label="diagnostics"):
-            return diagnostics.run(names, tested, self.baseline)

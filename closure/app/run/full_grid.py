@@ -16,7 +16,7 @@ def evaluate(
     """The scores of the models and of the projection, against `test` data that was not projected."""
     full, basis = equations.physics(settings), settings.context.basis
     assert basis is not None
-    evaluation = FullGridEvaluation.like(models.evaluation(settings), basis, models.field_names(settings, full))
+    evaluation = FullGridEvaluation.like(models.evaluation(settings), basis, models.field_names(settings, full), full)
     scores, first_forecasts = {}, {}
     for name, way, model in evaluation.compared(scored):
         scores[name] = way(model, test)
