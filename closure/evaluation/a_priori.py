@@ -39,7 +39,8 @@ def closure_terms(model: Model, baseline: ContinuousModel, data: Trajectories) -
         assert isinstance(model, ContinuousModel) and windows.derivatives is not None
         state = windows.snapshots[:, 0]
         with windows.conditions.at(windows.start_times, state):
-            known, whole = (x.equation(per_sample(windows.start_times, state), state) for x in (baseline, model))
+            t = per_sample(windows.start_times.to(state.dtype), state)
+            known, whole = baseline.equation(t, state), model.equation(t, state)
         parts = state, windows.derivatives[:, 0] - known, whole - known
     else:
         past, truth = windows.snapshots[:, :-1], windows.snapshots[:, -1]
