@@ -4,15 +4,19 @@ from .app.run.trained import TrainedModel, load
 from .basis import Basis, fit_basis
 from .conditions import Conditions
 from .data import RandomInflow, RandomSeries, RandomWaves, Simulation, Trajectories, WhiteNoise, block_average
-from .data.filters import gaussian, spectral_cutoff, subsample
+from .data.filters import gaussian, spectral_centred, spectral_cutoff, subsample
+from .data.initial_conditions import RandomFlow
 from .data.samplers import RandomForcing, RandomSignal, Uniform
 from .data.subgrid import compress, energy_split, fit_compression, reconstruct
+from .derivatives import derivative, laplacian
 from .equations import Burgers, ClosedEquation, Equation, KuramotoSivashinsky, Lorenz96, TwoScaleLorenz96
 from .equations.custom import CustomEquation, NoEquation
 from .equations.galerkin import Galerkin
 from .equations.inflow import InflowOutflow
+from .equations.navier_stokes import NavierStokes
 from .equations.ode import ODE
 from .equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
+from .equations.staggered import StaggeredFlow
 from .equations.subgrid import WithSubgrid
 from .equations.walled import Walled
 from .errors import SetupError
@@ -23,6 +27,8 @@ from .linear import Linear, Stencil
 from .models import ContinuousModel, DiscreteModel, Model
 from .networks import ConvGRU, ConvNet, EnergyConservingClosure, Polynomial, QuadraticFlux, Smagorinsky
 from .networks.dense import MLP
+from .networks.flow_closures import Backscatter, DynamicSmagorinsky, ExponentialFilter, GradientModel, Leith
+from .networks.flow_network import FlowNet
 from .networks.fourier import FNO
 from .networks.residual import ResNet
 from .networks.unet import UNet
@@ -39,6 +45,7 @@ __all__ = [
     "ODE",
     "Accelerator",
     "AdaptiveSolver",
+    "Backscatter",
     "BacksolveAdjoint",
     "Basis",
     "Burgers",
@@ -49,23 +56,30 @@ __all__ = [
     "ConvNet",
     "CustomEquation",
     "DiscreteModel",
+    "DynamicSmagorinsky",
     "EnergyConservingClosure",
     "Equation",
     "Evaluation",
+    "ExponentialFilter",
     "FixedSolver",
+    "FlowNet",
     "ForwardSensitivity",
     "Galerkin",
+    "GradientModel",
     "Grid",
     "InflowOutflow",
     "KenCarp47",
     "KortewegDeVries",
     "KuramotoSivashinsky",
+    "Leith",
     "Linear",
     "Lorenz96",
     "Model",
+    "NavierStokes",
     "NoEquation",
     "Polynomial",
     "QuadraticFlux",
+    "RandomFlow",
     "RandomForcing",
     "RandomInflow",
     "RandomSeries",
@@ -79,6 +93,7 @@ __all__ = [
     "SkewSymmetricBurgers",
     "Smagorinsky",
     "Stage",
+    "StaggeredFlow",
     "Stencil",
     "TorchdiffeqSolver",
     "TrainedModel",
@@ -94,15 +109,18 @@ __all__ = [
     "WithSubgrid",
     "block_average",
     "compress",
+    "derivative",
     "energy_split",
     "fit_basis",
     "fit_compression",
     "gaussian",
     "inspect",
     "interpolating_adjoint",
+    "laplacian",
     "load",
     "quadrature_adjoint",
     "reconstruct",
+    "spectral_centred",
     "spectral_cutoff",
     "subsample",
     "train",

@@ -18,7 +18,8 @@ def one_or_all(values: Sequence[Any]) -> Any:
 class Grid:
     """A periodic box of equal cells. Give one number for one dimension, or one per axis.
 
-    The first cell begins at the position `origin`. A grid with no axes is that of a system of ODEs.
+    The first cell begins at the position `origin`. A grid with no axes is that of a system of ODEs. An `axis` is 0
+    for x and 1 for y, or is counted from the end. It may be left out only where there is just one.
     """
 
     def __init__(
@@ -51,30 +52,52 @@ class Grid:
         if not self.ndim:
             raise SetupError(f"{user} needs an axis of space, and this system has none. {remedy}")
 
-    def centres(self, axis: int = -1) -> Tensor:
-        return self.origin[axis] + (torch.arange(self.shape[axis], dtype=torch.float64) + 0.5) * self.spacing[axis]
+    def axis(self, given: int | None) -> int:
+        """Counted from the end, as it is in any tensor whose last axes are space."""
+        if given is None and self.ndim > 1:
+            raise SetupError(f"This grid has {self.ndim} axes, so say which one is meant: axis=0 for x, or 1 for y.")
+        if given is not None and given not in range(-self.ndim, self.ndim):
+            raise SetupError(f"axis must be from 0 to {self.ndim - 1} on this grid, not {given!r}.")
+        return -1 if given is None else given % self.ndim - self.ndim
 
-    def wavenumbers(self, nyquist: bool = False) -> Tensor:
-        """Angular wavenumbers of the real Fourier modes of the last axis.
+    def along(self, axis: int, values: Tensor) -> Tensor:
+        """Shaped to broadcast against a field, or its modes."""
+        return values.view([-1 if other == self.axis(axis) else 1 for other in self.axes])
+
+    def centres(self, axis: int | None = None) -> Tensor:
+        """The positions along an axis, shaped to broadcast against a field."""
+        axis = self.axis(axis)
+        numbers = torch.arange(self.shape[axis], dtype=torch.float64)
+        return self.along(axis, self.origin[axis] + (numbers + 0.5) * self.spacing[axis])
+
+    def mode_numbers(self, axis: int | None = None) -> Tensor:
+        """How many waves fit along an axis, for each mode of `torch.fft.rfftn`, shaped to broadcast against those."""
+        cells = self.shape[axis := self.axis(axis)]
+        numbers = torch.arange(cells // 2 + 1 if axis == -1 else cells, dtype=torch.float64)
+        return self.along(axis, torch.where(2 * numbers > cells, numbers - cells, numbers))
+
+    def wavenumbers(self, nyquist: bool = False, axis: int | None = None) -> Tensor:
+        """The angular wavenumber along an axis of each real Fourier mode, shaped like `mode_numbers`.
 
         The Nyquist mode of an even grid gets wavenumber 0, so every derivative of a real field is real. Even
         derivatives are real anyway, and may ask for its true wavenumber with `nyquist`.
         """
-        return self._wavenumbers(-1, nyquist).flatten()
-
-    def _wavenumbers(self, axis: int, nyquist: bool) -> Tensor:
-        cells = self.shape[axis]
-        modes = torch.arange(cells // 2 + 1 if axis == -1 else cells, dtype=torch.float64)
-        modes = torch.where(2 * modes > cells, modes - cells, modes) * ((2 * modes != cells) | nyquist)
-        return (2 * math.pi / self.domain_extent[axis] * modes).view(-1, *[1] * (-1 - axis))
+        numbers = self.mode_numbers(axis := self.axis(axis))
+        return 2 * math.pi / self.domain_extent[axis] * numbers * ((2 * numbers != self.shape[axis]) | nyquist)
 
     def wavenumbers_squared(self) -> Tensor:
-        """|k|^2 for each mode of `torch.fft.rfftn`."""
-        return sum((self._wavenumbers(axis, nyquist=True) ** 2 for axis in self.axes), torch.zeros(()).double())
+        """|k|^2 of each real Fourier mode, so that the Laplacian multiplies it by -|k|^2."""
+        first, *rest = (self.wavenumbers(nyquist=True, axis=axis) ** 2 for axis in self.axes)
+        return sum(rest, first)
 
-    def pad(self, u: Tensor, before: int, after: int, axis: int = -1) -> Tensor:
-        """`u` with ghost cells added along one space axis, counted from the end."""
-        cells = u.shape[axis]
+    def dealiasing_mask(self, fraction: float = 2 / 3) -> Tensor:
+        """1 for the modes below that fraction of the Nyquist mode along every axis, and 0 for the others."""
+        kept = (2 * self.mode_numbers(axis).abs() < fraction * self.shape[axis] - 1e-9 for axis in self.axes)
+        return math.prod(kept, start=torch.ones((), dtype=torch.float64))
+
+    def pad(self, u: Tensor, before: int, after: int, axis: int | None = None) -> Tensor:
+        """`u` with ghost cells added along one axis."""
+        cells = u.shape[axis := self.axis(axis)]
         laps = math.ceil(max(before, after) / cells)
         ring = torch.cat([u] * laps, axis) if laps > 1 else u
         start = ring.shape[axis] - before
@@ -89,18 +112,24 @@ class Grid:
         left, right = (left, right) if mirror is None else (mirror * left, mirror * right)
         return torch.cat([-left if inflow is None else 2 * inflow - left, u, right], -1)
 
-    def neighbours(self, u: Tensor, before: int, after: int, axis: int = -1) -> list[Tensor]:
+    def neighbours(self, u: Tensor, before: int, after: int, axis: int | None = None) -> list[Tensor]:
         """The fields u[i - before], ..., u[i + after]."""
-        padded = self.pad(u, before, after, axis)
+        padded = self.pad(u, before, after, axis := self.axis(axis))
         return [padded.narrow(axis, shift, u.shape[axis]) for shift in range(before + after + 1)]
 
-    def face_values(self, u: Tensor) -> tuple[Tensor, Tensor]:
-        """The cells left and right of each of the cells + 1 faces of the last axis."""
-        padded = self.pad(u, 1, 1)
-        return padded[..., :-1], padded[..., 1:]
+    def face_values(self, u: Tensor, axis: int | None = None) -> tuple[Tensor, Tensor]:
+        """The cells before and after each of the cells + 1 faces along an axis."""
+        return _but_last_and_first(self.pad(u, 1, 1, axis), self.axis(axis))
 
-    def divergence(self, face_flux: Tensor) -> Tensor:
-        return (face_flux[..., 1:] - face_flux[..., :-1]) / self.spacing[-1]
+    def divergence(self, face_flux: Tensor, axis: int | None = None) -> Tensor:
+        """The part that comes from the flux along one axis, which is given on its cells + 1 faces."""
+        before, after = _but_last_and_first(face_flux, axis := self.axis(axis))
+        return (after - before) / self.spacing[axis]
+
+
+def _but_last_and_first(u: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    rest = [slice(None)] * (-1 - axis)
+    return u[..., :-1, *rest], u[..., 1:, *rest]
 
 
 NO_SPACE = Grid((), ())

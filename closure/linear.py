@@ -25,7 +25,8 @@ class Linear:
         self.grid = grid
         if not grid.ndim and (symbol.is_complex() or symbol.ndim > 1):
             raise SetupError("With no axis of space, the linear part is one real rate for each channel.")
-        self.symbol = Constant(symbol.to(torch.complex128 if grid.ndim else torch.float64))
+        _require_symbol_shape(grid, symbol)
+        self.symbol = Constant(self.arranged(symbol.to(torch.complex128 if grid.ndim else torch.float64)))
         self.is_zero = not symbol.any()
 
     @staticmethod
@@ -35,7 +36,13 @@ class Linear:
     def __call__(self, u: State) -> State:
         return self.from_modes(self.symbol.like(u) * self.to_modes(u))
 
+    def arranged(self, modes: Tensor) -> Tensor:
+        """Laid out in memory as `to_modes` leaves them. Arithmetic between unlike layouts is several times slower."""
+        return modes.mT.contiguous().mT if self.grid.ndim == 2 and modes.ndim > 1 else modes
+
     def to_modes(self, u: State) -> Tensor:
+        if self.grid.ndim == 2:
+            return torch.fft.fft(torch.fft.rfft(u).mT).mT
         return torch.fft.rfftn(u, dim=self.grid.axes) if self.grid.ndim else u
 
     def from_modes(self, modes: Tensor) -> State:
@@ -57,20 +64,31 @@ class Linear:
     def with_idle_channels(self, active: int, idle: int) -> "Linear":
         """This operator on the first `active` channels, and zero on `idle` more."""
         modes = self.symbol.exact.shape[-self.grid.ndim :] if self.grid.ndim else ()
+        modes = modes or (1,) * self.grid.ndim
         symbol = self.symbol.exact.expand(active, *modes)
         return Linear(self.grid, torch.cat([symbol, symbol.new_zeros(idle, *modes)]))
 
 
-class Stencil(Linear):
-    """The operator u[i] -> sum of weights[j] * u[i + j - reach] along the last axis, centred on i."""
+def _require_symbol_shape(grid: Grid, symbol: Tensor) -> None:
+    """Broadcasting would let the symbol of one axis act along another, or along the last alone."""
+    modes = (*grid.shape[:-1], grid.shape[-1] // 2 + 1) if grid.ndim > 1 else ()
+    fits = symbol.ndim >= len(modes) and all(n in (1, m) for n, m in zip(symbol.shape[::-1], modes[::-1], strict=False))
+    if symbol.ndim and not fits:
+        raise SetupError(
+            f"A symbol on this grid needs the shape {modes}, not {tuple(symbol.shape)}. Build it from "
+            "grid.wavenumbers(axis=N) or grid.wavenumbers_squared()."
+        )
 
-    def __init__(self, grid: Grid, weights: Sequence[float]) -> None:
+
+class Stencil(Linear):
+    """The operator u[i] -> sum of weights[j] * u[i + j - reach] along an axis, centred on i."""
+
+    def __init__(self, grid: Grid, weights: Sequence[float], axis: int | None = None) -> None:
         if len(weights) % 2 == 0:
             raise SetupError("A stencil needs an odd number of weights to have a centre: add a 0 at one end.")
         self.weights = tuple(weights)
-        self.reach = len(weights) // 2
-        cells = grid.shape[-1]
-        angles = 2 * math.pi * torch.arange(cells // 2 + 1, dtype=torch.float64) / cells
+        self.reach, self.axis = len(weights) // 2, grid.axis(axis)
+        angles = 2 * math.pi * grid.mode_numbers(self.axis) / grid.shape[self.axis]
         # Pairing the two sides keeps a symmetric stencil exactly real, and half-angles keep the
         # slowest modes accurate where the weights are large and cancel.
         symbol = torch.full_like(angles, math.fsum(weights), dtype=torch.complex128)
@@ -78,10 +96,10 @@ class Stencil(Linear):
             left, right = weights[self.reach - shift], weights[self.reach + shift]
             symbol -= 2 * (left + right) * torch.sin(shift * angles / 2) ** 2
             symbol += 1j * (right - left) * torch.sin(shift * angles)
-        super().__init__(grid, symbol.reshape(*[1] * (grid.ndim - 1), -1))
+        super().__init__(grid, symbol)
 
     def __call__(self, u: State) -> State:
-        return weighted_sum(self.weights, self.grid.neighbours(u, self.reach, self.reach))
+        return weighted_sum(self.weights, self.grid.neighbours(u, self.reach, self.reach, self.axis))
 
 
 class LinearSum(Linear):
@@ -90,7 +108,8 @@ class LinearSum(Linear):
     def __init__(self, terms: Sequence[tuple[str | None, Linear]]) -> None:
         self.terms, self._first = tuple(terms), terms[0][1]
         steady = [part.symbol.exact for name, part in terms if name is None]
-        self.grid, self.symbol = self._first.grid, Constant(sum(steady, 0 * self._first.symbol.exact))
+        self.grid = self._first.grid
+        self.symbol = Constant(self.arranged(sum(steady, 0 * self._first.symbol.exact)))
         self.is_zero, self.varies = all(part.is_zero for _, part in terms), len(steady) < len(terms)
         # Real arithmetic is cheaper, and the kernels have its exponential.
         is_real = not any(part.grid.ndim and part.symbol.exact.imag.any() for _, part in terms)

@@ -1,6 +1,8 @@
 """The memory, devices and folders that this process may use."""
 
+import ctypes
 import os
+import platform
 import tempfile
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import torch
 
 from closure.errors import SetupError
 
+TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3  # glibc's numbers for them
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -47,6 +50,13 @@ def require_memory(needed: float, what: str, remedy: str, place: torch.device | 
         raise SetupError(
             f"{what} needs about {needed / 1e9:,.1f} GB of memory, and there is {limit / 1e9:.1f} GB. {remedy}"
         )
+
+
+def keep_freed_memory() -> None:
+    """By default glibc gives back the memory of each large tensor, and fetching it again halves the speed in 2D."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, size in ((MMAP_THRESHOLD, 2**25), (TRIM_THRESHOLD, 2**29)):
+            ctypes.CDLL(None).mallopt(parameter, size)
 
 
 def require_writable(path: Path, key: str) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from closure.conditions import NONE, Conditions
 from closure.errors import SetupError
+from closure.linear import Linear
 from closure.loops import Tensors, scan, scan_mean
 from closure.models import Model
 from closure.tensors import Snapshots, State, sample_mean
@@ -69,6 +70,7 @@ class _Scored:
     weighted: bool
     logarithmic: bool
     scaling: Scaling | None
+    smoothing: Linear | None
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         if self.weighted:
@@ -80,7 +82,7 @@ class _Scored:
         return carry, (weight * error if self.weighted else error,)
 
     def error(self, prediction: State, truth: State) -> Tensor:
-        error = prediction - truth
+        error = self.smoothing(prediction - truth) if self.smoothing else prediction - truth
         error = (self.scaling.standard(error) if self.scaling else error).square()
         return (sample_mean(error) + torch.finfo(error.dtype).eps ** 2).log() if self.logarithmic else error
 
@@ -188,18 +190,20 @@ def rollout_error(
     checkpoint: bool = False,
     truncate: int | None = None,
     conditions: Conditions = NONE,
+    smoothing: Linear | None = None,
     further: Callable[[Snapshots, Snapshots], Tensor] | None = None,
 ) -> Tensor:
     """The mean of weights[step] * (rollout - reference)^2, plus `further(rollout, reference)`.
 
     With `geometric`, the mean over samples and steps is a geometric one, of the means over space. With `units`,
-    each field's error is divided by its scale. Unless `further` needs it, the rollout is never collected.
+    each field's error is divided by its scale, and `smoothing` acts on the error first. Unless `further` needs it, the
+    rollout is never collected.
     """
     state, steps = warm_up(model, past, time, conditions), reference.shape[1]
     times = _times(time, 0, steps, model.dt, state)
     teacher = None if teacher_rate is None else (reference, teacher_rate)
     step, inputs = _step_and_inputs(model, times, teacher)
-    scored = _Scored(step, weights is not None, geometric, units.of_changes() if units else None)
+    scored = _Scored(step, weights is not None, geometric, units.of_changes() if units else None, smoothing)
     if further:
         _, prediction = advance(model, state, steps, time, teacher, checkpoint, truncate, None, conditions)
         by_step = (

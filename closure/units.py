@@ -1,7 +1,7 @@
 """The size of each field, by which networks, losses, solvers and scores become independent of its units."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -75,6 +75,8 @@ class WithNetwork(nn.Module):
     network: nn.Module
     conditions: tuple[str, ...] = ()  # those that it reads
     network_inputs = network_outputs = Scaling((), ())
+    observed: int
+    on_term: Callable[[Tensor], Tensor] | None = None  # the equation's constraint, for the observed fields
 
     @staticmethod
     def within(model: nn.Module) -> "WithNetwork":
@@ -82,7 +84,11 @@ class WithNetwork(nn.Module):
 
     def apply_network(self, inputs: Tensor) -> Tensor:
         with full_precision(inputs):
-            return self.network_outputs.physical(self.network(self.network_inputs.standard(inputs)))
+            output = self.network_outputs.physical(self.network(self.network_inputs.standard(inputs)))
+        if self.on_term is None:
+            return output
+        term = self.on_term(output[:, : self.observed])
+        return torch.cat([term, output[:, self.observed :]], 1) if output.shape[1] > self.observed else term
 
 
 # Equal numbers give the same object, whose constants are then already on the device.

@@ -29,7 +29,8 @@ logger = logging.getLogger(__name__)
 FINE_TOLERANCE = 1e-4
 CHANGE_PER_SNAPSHOT = 0.1
 PILOT_TRAJECTORIES, STATES_AT_ONCE = 4, 64
-MOST_CELLS = 2**14  # of a grid that is reached by refining
+SERIES_DENSITY, SERIES_SNAPSHOTS, SERIES_TOLERANCE = 7, 24, 0.005
+MOST_CELLS = {1: 2**14, 2: 2**18, 3: 2**21}  # of a grid that is reached by refining, by its number of axes
 Trajectory = tuple[tuple[int, int], int]  # the seed of its split, and its number
 
 
@@ -52,10 +53,13 @@ class Starts:
     ) -> Conditions:
         start = self.initial_condition
         each = [draw_conditions(self.samplers[x[0]], start, equation, [x], dt, snapshots) for x in trajectories]
-        if any(one.axes != each[0].axes for one in each):
-            raise SetupError("Each split must have the same conditions, varying along the same axes.")
-        arrays = {name: torch.cat([one[name] for one in each]) for name in each[0]}
-        return Conditions(arrays, torch.zeros(len(each), dtype=torch.float64), dt)
+        for one, name in [(x, name) for x in each for name in sorted({*x, *each[0]})]:
+            if (own := one.axes.get(name)) != (first := each[0].axes.get(name)):
+                raise SetupError(
+                    f"The condition {name} varies along {first} in one split, and along {own} in another. Give each "
+                    "a function with the same axes, which may be constant along them."
+                )
+        return Conditions.joined(each)
 
     @torch.no_grad()
     def _rates(
@@ -78,6 +82,22 @@ class Starts:
         if not 0 < speed < math.inf:
             raise SetupError("The initial states give no time scale. Set data.dt, the time between snapshots.")
         return rounded(CHANGE_PER_SNAPSHOT / speed, 1)
+
+    def unresolved_series(self, equation: Equation, trajectories: Sequence[Trajectory], dt: float) -> str | None:
+        """The name of a condition that varies too fast to be interpolated from snapshots `dt` apart."""
+        from scipy.interpolate import CubicSpline
+
+        numbers = np.arange(SERIES_DENSITY * SERIES_SNAPSHOTS + 1)
+        for name, dense in self.conditions(equation, trajectories, dt / SERIES_DENSITY, len(numbers)).items():
+            if dense.shape[1] > 1:
+                values = dense.flatten(2)[..., :: 1 + dense[0, 0].numel() // 64].numpy()
+                curve = CubicSpline(numbers[::SERIES_DENSITY], values[:, ::SERIES_DENSITY], 1)
+                if (
+                    np.std(curve(numbers) - values)
+                    > SERIES_TOLERANCE * values.std(1).max() + 1e-12 * np.abs(values).max()
+                ):
+                    return name
+        return None
 
     def hardest(self, equation: Equation, everyone: Sequence[Trajectory]) -> list[Trajectory]:
         """Those whose starts are the largest or change the fastest, and those at each end of a condition's range."""
@@ -147,7 +167,7 @@ class Trials:
             except NoStableStep as reason:
                 raise _unstable(pilot, reason) from None
             cells, problem = one_or_all(shape), f"differs by {worst:.1%} from one on {one_or_all(doubled)}"
-            if math.prod(doubled) > MOST_CELLS:
+            if math.prod(doubled) > MOST_CELLS.get(len(shape), 0):
                 raise SetupError(
                     f"The fine simulation does not converge: on {cells} cells it still {problem}. Check that the "
                     "equation damps its shortest waves. To accept a grid as it is, set data.fine.cells or "

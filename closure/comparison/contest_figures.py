@@ -10,11 +10,10 @@ from closure.comparison.contest_tables import Contest
 from closure.comparison.groups import Group
 from closure.keys import lookup
 from closure.reporting.page import Picture
-from closure.reporting.plots import REFERENCE_STYLE, band, draw_transfer, figure
+from closure.reporting.plots import band, draw_spectra, draw_transfer, figure
 
 SIZE = (5.6, 3.8)
 BANDS = " Lines are means over the seeds, and bands their range."
-SPECTRUM_RANGE = 1e-12  # of the reference's peak, below which a spectrum is rounding
 
 
 def draw(contest: Contest, folder: Path) -> Iterator[Picture]:
@@ -60,22 +59,10 @@ def _growth(contest: Contest, folder: Path, name: str, key: str, label: str, sub
 
 
 def _spectra(contest: Contest, folder: Path, quantity: str) -> Picture:
-    reference, shells = np.array(contest.like["spectra"][quantity]["reference"], float), contest.like["task"]["shells"]
-    first = int(shells != "variable")  # the mean has no place on a logarithmic axis
-    shown = np.flatnonzero(reference[first:] > SPECTRUM_RANGE * reference[first:].max(initial=0)) + first
+    lines = {x.label: [details["spectra"][quantity]["model"] for details in x.details] for x in contest.groups}
+    styles, like = {group.label: _style(contest, group) for group in contest.groups}, contest.like
     with figure(folder / f"{quantity}_spectra.pdf", size=SIZE) as axis:
-        for group in contest.groups:
-            seeds = np.array([details["spectra"][quantity]["model"] for details in group.details], float)
-            band(axis, shown, seeds[:, shown], group.label, **_style(contest, group))
-        band(axis, shown, [reference[shown]], "reference", **REFERENCE_STYLE)
-        if len(shown):
-            axis.set(xscale="log" if first else "linear", yscale="log")
-            axis.set_ylim(
-                max(axis.get_ylim()[0], reference[shown].min() / 100),
-                min(axis.get_ylim()[1], 100 * reference[shown].max()),
-            )
-        axis.set(xlabel=shells, ylabel=quantity)
-        axis.legend(fontsize="small")
+        draw_spectra(axis, quantity, like["task"]["shells"], like["spectra"][quantity]["reference"], lines, styles)
     caption = f"The {quantity} spectrum over the last quarter of the test forecasts.{BANDS}"
     return Picture(caption, f"{quantity}_spectra.png")
 

@@ -25,6 +25,11 @@ def from_arrays(
             raise SetupError(f"The model needs the condition {name}, as ({expected}). Give it in conditions.")
         array = torch.as_tensor(given[name], dtype=torch.float64).cpu()
         rank, whole = ("time" in along) + len(space), array.ndim == 3 + len(shape)
+        if not whole and array.ndim == rank > 0 and len(array) == len(origins) > 1:
+            raise SetupError(
+                f"The condition {name} has the shape {tuple(array.shape)}, whose first axis could be the batch. Give "
+                f"it as ({expected}), with a batch of 1 if all share it."
+            )
         batched = array if whole or array.ndim != rank else array[None]
         length = batched.shape[1] if "time" in along and batched.ndim > 1 else 1
         full = (length, 1, *(space or [1] * len(shape)))

@@ -1,6 +1,6 @@
 """The conditions of whole trajectories, and the samples that each interval needs of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
@@ -25,6 +25,14 @@ class Conditions(Mapping[str, Tensor]):
     origins: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.float64))
     spacing: float = 1.0
     rows: Tensor | None = None
+
+    @staticmethod
+    def joined(parts: Sequence["Conditions"]) -> "Conditions":
+        """Of the trajectories of each, one after the other."""
+        if not parts[0]:
+            return parts[0]
+        arrays = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+        return Conditions(arrays, torch.cat([part.origins[part._rows()] for part in parts]), parts[0].spacing)
 
     def __getitem__(self, name: str) -> Tensor:
         return self.arrays[name] if self.rows is None else self.arrays[name][self.rows]

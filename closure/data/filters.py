@@ -35,6 +35,37 @@ def spectral_cutoff(u: Tensor, shape: Sequence[int]) -> Tensor:
     return u
 
 
+def spectral_centred(u: Tensor, shape: Sequence[int]) -> Tensor:
+    """As `spectral_cutoff`, from the cell centres of one grid to those of the other, which may also be finer."""
+    for axis, cells in enumerate(shape, -len(shape)):
+        given = u.shape[axis]
+        modes = torch.fft.rfft(u.movedim(axis, -1), norm="forward")[..., : (min(cells, given) + 1) // 2]
+        angles = math.pi * (1 / cells - 1 / given) * torch.arange(modes.shape[-1], dtype=u.dtype, device=u.device)
+        u = torch.fft.irfft(modes * torch.exp(1j * angles), cells, norm="forward").movedim(-1, axis)
+    return u
+
+
+def face_average(u: Tensor, shape: Sequence[int], domain_extent: Sequence[float] = (1.0, 1.0)) -> Tensor:
+    """The mean velocity over each coarse face of a staggered grid, which has no divergence there.
+
+    `u` is (batch, 1, x, y) for the vorticity at the cell centres, or (batch, 2, x, y) for a staggered velocity.
+    """
+    ratios = [fine // cells for _, fine, cells in _axes(u, shape) if fine % cells == 0]
+    if len(ratios) != 2 or u.shape[1] > 2:
+        raise SetupError("face_average needs a 2D flow, with a whole number of fine cells along each coarse one.")
+    last_x, last_y = (slice(ratio - 1, None, ratio) for ratio in ratios)
+    if u.shape[1] == 2:
+        return torch.cat([block_average(u[:, :1, last_x], shape), block_average(u[:, 1:, :, last_y], shape)], 1)
+    # It is the difference of the stream function between the ends of the face.
+    fine = Grid(u.shape[2:], domain_extent)
+    squared = fine.wavenumbers_squared()
+    to_corners = math.prod(torch.exp(0.5j * fine.spacing[axis] * fine.wavenumbers(axis=axis)) for axis in fine.axes)
+    symbol = (fine.dealiasing_mask(1.0) * to_corners * torch.where(squared > 0, 1 / squared, 0)).to(u.device)
+    stream = torch.fft.irfft2(symbol.to(u.dtype.to_complex()) * torch.fft.rfft2(u), fine.shape)[..., last_x, last_y]
+    width, height = Grid(shape, domain_extent).spacing
+    return torch.cat([(stream - stream.roll(1, -1)) / height, (stream.roll(1, -2) - stream) / width], 1)
+
+
 def gaussian(u: Tensor, shape: Sequence[int], width: float = 1.0) -> Tensor:
     """Smoothing by exp(-(k D)^2 / 24), where D is `width` coarse cells, then `subsample`. For periodic fields.
 
@@ -63,9 +94,16 @@ def subsample(u: Tensor, shape: Sequence[int]) -> Tensor:
     return u
 
 
+def shifted(u: Tensor, cells: int) -> Tensor:
+    """A state moved by so many cells along every axis."""
+    return u.roll([cells] * (u.ndim - 2), list(range(2, u.ndim))) if cells else u
+
+
 def filtered_grid(fine: Grid, shape: Sequence[int], coarsen: Filter) -> Grid:
     """The grid whose centres are the points at which `coarsen` gives its values."""
-    if coarsen is block_average or isinstance(fine, WalledGrid):
+    if getattr(coarsen, "func", coarsen) in (block_average, spectral_centred, face_average) or isinstance(
+        fine, WalledGrid
+    ):
         return Grid(shape, fine.domain_extent, fine.origin)
     # The others keep the first fine point.
     sizes = zip(fine.origin, fine.spacing, fine.domain_extent, shape, strict=True)
@@ -82,7 +120,9 @@ def _axes(u: Tensor, shape: Sequence[int]) -> Iterator[tuple[int, int, int]]:
 
 FILTERS: dict[str, Filter] = {
     "block_average": block_average,
+    "face_average": face_average,
     "gaussian": gaussian,
+    "spectral_centred": spectral_centred,
     "spectral_cutoff": spectral_cutoff,
     "subsample": subsample,
 }

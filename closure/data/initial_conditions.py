@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from closure.conditions import NONE, Conditions
 from closure.equations import Equation
+from closure.equations.flow import Flow
 from closure.equations.inflow import InflowOutflow
 from closure.errors import SetupError, require_count, require_positive, require_range
+from closure.grid import Grid
 from closure.modules import seeded
 from closure.walls import WalledGrid
 from closure.walls.waves import random_waves
@@ -42,26 +44,69 @@ def draw_states(
 class RandomWaves:
     """Thesis (4.10): the modes +-1 to +-`modes` with complex normal amplitudes, scaled to max |u| = `peak`.
 
-    Between walls they are the sines and cosines up to that wavenumber, on top of what the wall values ask for.
+    Between walls they are the sines and cosines up to that wavenumber, on top of what the wall values ask for. With
+    several axes they are all waves of up to `modes` along each. `repeats` multiplies `modes`, for a longer domain.
     """
 
     modes: int = 10
     peak: float = 2.0
+    repeats: int = 1
 
     def __post_init__(self) -> None:
         require_count("modes", self.modes)
+        require_count("repeats", self.repeats)
         require_positive("peak", self.peak)
 
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
+        modes = self.modes * self.repeats
         if isinstance(equation.grid, WalledGrid):
-            return random_waves(equation.grid, equation.channels, self.modes, self.peak, generator)
+            return random_waves(equation.grid, equation.channels, modes, self.peak, generator)
         equation.grid.require_space("RandomWaves", WITHOUT_SPACE)
+        if equation.grid.ndim > 1:
+            shape = (equation.channels, *[2 * modes + 1] * equation.grid.ndim)
+            amplitudes = generator.standard_normal(shape) + 1j * generator.standard_normal(shape)
+            amplitudes[:, *[modes] * equation.grid.ndim] = 0
+            u = equation.constrained(sum_of_waves(amplitudes, equation.grid)[None])[0].numpy()
+            return self.peak * u / np.abs(u).max()
         (cells,) = equation.grid.shape
-        wavenumbers = np.concatenate([np.arange(1, self.modes + 1), -np.arange(1, self.modes + 1)])
+        wavenumbers = np.concatenate([np.arange(1, modes + 1), -np.arange(1, modes + 1)])
         real, imaginary = generator.standard_normal((2, equation.channels, len(wavenumbers)))
         waves = np.exp(2j * np.pi * np.outer(wavenumbers, np.arange(1, cells + 1)) / cells)
         u = np.einsum("ck,kx->cx", real + 1j * imaginary, waves).real
         return self.peak * u / np.abs(u).max(-1, keepdims=True)
+
+
+def sum_of_waves(amplitudes: NDArray[np.complex128], grid: Grid) -> torch.Tensor:
+    """At the cell centres, for (channel, *modes) amplitudes of the modes -n to n along each axis."""
+    field = torch.from_numpy(amplitudes)
+    for axis in grid.axes:
+        numbers = torch.arange(field.shape[axis]).double() - field.shape[axis] // 2
+        angles = 2 * torch.pi / grid.domain_extent[axis] * torch.outer(numbers, grid.centres(axis).flatten())
+        field = (field.movedim(axis, -1) @ torch.exp(1j * angles)).movedim(-1, axis)
+    return field.real
+
+
+@dataclass(frozen=True)
+class RandomFlow:
+    """A flow of this root mean square `speed`, whose energy spectrum k^4 exp(-2 (k / wavenumber)^2) peaks there."""
+
+    wavenumber: float = 4.0
+    speed: float = 2.0
+
+    def __post_init__(self) -> None:
+        require_positive("wavenumber", self.wavenumber)
+        require_positive("speed", self.speed)
+
+    def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
+        if not isinstance(equation, Flow):
+            raise SetupError("RandomFlow needs closure.NavierStokes or StaggeredFlow. Use closure.RandomWaves.")
+        units = [2 * np.pi / extent for extent in equation.grid.domain_extent]
+        counts = [int(np.ceil(3 * self.wavenumber / unit)) for unit in units]
+        k = np.hypot(*np.ix_(*(unit * np.arange(-n, n + 1) for unit, n in zip(units, counts, strict=True))))
+        noise = generator.standard_normal(k.shape) + 1j * generator.standard_normal(k.shape)
+        vorticity = sum_of_waves((k**2.5 * np.exp(-((k / self.wavenumber) ** 2)) * noise)[None], equation.grid)
+        u = equation.from_vorticity(torch.fft.rfft2(vorticity[None]))
+        return (self.speed * u / (u * equation.quadratics(u)["energy"]).mean().sqrt())[0].numpy()
 
 
 @dataclass(frozen=True)
@@ -90,6 +135,8 @@ def _series(amplitudes: NDArray[np.float64], fractions: NDArray[np.float64]) -> 
 
 def _fractions(equation: Equation) -> NDArray[np.float64]:
     equation.grid.require_space("A random series", WITHOUT_SPACE)
+    if equation.grid.ndim > 1:
+        raise SetupError("A random series has one axis of space. Use closure.RandomWaves.")
     return equation.grid.centres().numpy() / equation.grid.domain_extent[-1]
 
 

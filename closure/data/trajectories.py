@@ -1,14 +1,16 @@
 """Evenly spaced snapshots: a dataset and a batch alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import torch
 from torch import Tensor
 
 from closure.conditions import Conditions
+from closure.data.storage import allocate, converted
 from closure.errors import SetupError
-from closure.tensors import Snapshots, weighted_sum
+from closure.tensors import Snapshots, State, weighted_sum
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,21 @@ class Trajectories:
     conditions: Conditions = field(default_factory=Conditions)
 
     @staticmethod
-    def joined(parts: Sequence["Trajectories"]) -> "Trajectories":
-        """Of whole datasets with the same times and conditions, one after the other."""
-        first, start_times = parts[0], torch.cat([part.start_times for part in parts])
-        derivatives = [part.derivatives for part in parts if part.derivatives is not None]
-        arrays = {name: torch.cat([part.conditions[name] for part in parts]) for name in first.conditions}
-        snapshots, conditions = torch.cat([part.snapshots for part in parts]), Conditions(arrays, start_times, first.dt)
-        return Trajectories(
-            snapshots, first.dt, start_times, torch.cat(derivatives) if derivatives else None, None, conditions
-        )
+    def joined(parts: Iterable["Trajectories"], count: int) -> "Trajectories":
+        """Of datasets with the same times and conditions, and `count` trajectories in all. One at a time is held."""
+        arrays, small, first = dict[str, Tensor](), [], 0
+        for part in parts:
+            for name in ("snapshots", "derivatives"):
+                if (array := getattr(part, name)) is not None:
+                    if name not in arrays:
+                        shape = (count, *array.shape[1:])
+                        arrays[name] = allocate(shape, array.dtype) if array.is_cpu else array.new_empty(shape)
+                    arrays[name][first : first + len(part)] = array
+            small.append((part.start_times, part.conditions))
+            first += len(part)
+        conditions = Conditions.joined([given for _, given in small])
+        start_times = torch.cat([times for times, _ in small])
+        return Trajectories(arrays["snapshots"], part.dt, start_times, arrays.get("derivatives"), None, conditions)
 
     def __len__(self) -> int:
         return len(self.snapshots)
@@ -39,8 +47,8 @@ class Trajectories:
         return self.snapshots.shape[1]
 
     def to(self, device: torch.device | str, dtype: torch.dtype) -> "Trajectories":
-        derivatives = None if self.derivatives is None else self.derivatives.to(device, dtype)
-        snapshots, conditions = self.snapshots.to(device, dtype), self.conditions.to(device, dtype)
+        derivatives = None if self.derivatives is None else converted(self.derivatives, device, dtype)
+        snapshots, conditions = converted(self.snapshots, device, dtype), self.conditions.to(device, dtype)
         return Trajectories(snapshots, self.dt, self.start_times.to(device), derivatives, conditions=conditions)
 
     def head(self, trajectories: int | None = None, snapshots: int | None = None, every: int = 1) -> "Trajectories":
@@ -72,21 +80,27 @@ class Trajectories:
     def without_derivatives(self) -> "Trajectories":
         return replace(self, derivatives=None)
 
-    def with_mirror_images(self) -> "Trajectories":
-        """These trajectories and then -u(-x) of each, which solves an equation such as Burgers' if u does."""
-        if self.snapshots.ndim == 3:
-            raise SetupError("Mirror images need an axis of space, and this data has none.")
+    def with_mirror_images(self, symmetries: Sequence[Callable[[State], State]] = ()) -> "Trajectories":
+        """These trajectories, and then their images under each symmetry, which by default is -u(-x)."""
+        if not symmetries and self.snapshots.ndim != 4:
+            raise SetupError("Mirror images need one axis of space, or a list of the equation's symmetries.")
         if any(self.conditions.axes.values()):
             raise SetupError(
                 "Conditions that vary in time or space have no known mirror image. Set training.mirror=false."
             )
-        snapshots, derivatives = (
-            None if u is None else torch.cat([u, -u.flip(-1)]) for u in (self.snapshots, self.derivatives)
-        )
-        assert snapshots is not None
-        return Trajectories(
-            snapshots, self.dt, self.start_times.repeat(2), derivatives, None, self.conditions.repeat(2)
-        )
+
+        def image(symmetry: Callable[[State], State], row: int) -> Trajectories:
+            arrays = self.snapshots, self.derivatives
+            snapshots, derivatives = (None if u is None else symmetry(u[row])[None] for u in arrays)
+            assert snapshots is not None
+            rows = slice(row, row + 1)
+            return Trajectories(
+                snapshots, self.dt, self.start_times[rows], derivatives, None, self.conditions.select(rows)
+            )
+
+        maps = symmetries or [lambda u: -u.flip(-1)]
+        images = (image(symmetry, row) for symmetry in maps for row in range(len(self)))
+        return Trajectories.joined(chain([self], images), len(self) * (1 + len(maps)))
 
     def with_finite_differences(self) -> "Trajectories":
         """Fourth-order central differences (thesis 5.6) as derivatives. Two snapshots at each end are lost."""

@@ -10,7 +10,7 @@ from closure.tensors import PerSample, State
 def diffusion(grid: Grid, viscosity: float) -> Stencil:
     require_range("viscosity", viscosity)
     rate = viscosity / grid.spacing[-1] ** 2
-    return Stencil(grid, [rate, -2 * rate, rate])
+    return Stencil(grid, [rate, -2 * rate, rate], -1)
 
 
 class Burgers(Equation):
@@ -19,6 +19,8 @@ class Burgers(Equation):
     Between cells l and r the flux is (l^2 + l r + r^2) / 6 - (|l + r| / 4 - (r - l) / 12) (r - l),
     which factors into (|l + r| - (r - l))^2 / 8.
     """
+
+    dimensions = (1,)
 
     def __init__(self, grid: Grid, viscosity: float = 5e-4) -> None:
         super().__init__(grid, diffusion(grid, viscosity))

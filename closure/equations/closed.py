@@ -37,7 +37,7 @@ class ClosedEquation(Equation, WithNetwork):
         linear = base.linear.with_idle_channels(base.channels, hidden) if hidden else base.linear
         super().__init__(base.grid, linear if physics else None)
         self.base = base if physics else None
-        self.network = network
+        self.network, self.on_term = network, base.constraint
         self.observed, self.hidden, self.decay = base.channels, hidden, decay
         self.channels = self.observed + hidden
         if units:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 
 from closure import conditions
+from closure.derivatives import SCHEMES, isotropic_polynomial
 from closure.equations.base import Equation
 from closure.errors import SetupError, require_choice, require_count, require_range
 from closure.grid import Grid
-from closure.linear import Linear, Stencil
+from closure.linear import Linear
 from closure.tensors import PerSample, State
 from closure.walls import ExtendedGrid
 
@@ -26,7 +26,12 @@ class CustomEquation(Equation):
 
     `finite_difference` uses centred stencils of second order. Both schemes write u u_x as ((u^2)_x + u u_x) / 3,
     which conserves the sums of u and of u^2 on the grid, so that aliasing cannot feed an instability.
+
+    With several axes, the derivative of order 2m is the mth power of the Laplacian. Any further one, as in convection,
+    is along `direction`, which by default is 1 along every axis.
     """
+
+    dimensions = (1, 2, 3)
 
     def __init__(
         self,
@@ -36,16 +41,20 @@ class CustomEquation(Equation):
         reaction: Sequence[float | str] = (),
         scheme: str = "spectral",
         forcing: str | None = None,
+        direction: Sequence[float] | None = None,
     ) -> None:
-        require_choice("scheme", scheme, "spectral", "finite_difference")
+        require_choice("scheme", scheme, *SCHEMES)
         _require_coefficient("convection", convection)
         if not isinstance(forcing, str | None):
             raise SetupError(
                 f"forcing must name a condition, not {forcing!r}. A constant is the first of pde.reaction."
             )
         linear, reaction = _coefficients("linear", linear), _coefficients("reaction", reaction)
-        if grid.ndim != 1:
-            raise SetupError("A custom equation has one axis of space. For more, write a class: docs/own-equation.md.")
+        direction = [1.0] * grid.ndim if direction is None else direction
+        if not isinstance(direction, list | tuple) or len(direction) != grid.ndim:
+            raise SetupError(f"direction must list a number for each of the {grid.ndim} axes, not {direction!r}.")
+        for component in direction:
+            require_range("direction", component, -math.inf)
         if not (linear or convection or reaction or forcing):
             raise SetupError(
                 "The equation has no terms. Give pde.linear, pde.convection or pde.reaction, or use pde=none."
@@ -62,10 +71,10 @@ class CustomEquation(Equation):
                 "Transport with no diffusion takes no condition where the flow leaves, so it cannot have two walls. "
                 "Add a second derivative to pde.linear, or use pde.boundary=inflow."
             )
-        operator = _spectral if scheme == "spectral" else _finite_difference
-        super().__init__(grid, _linear_part(partial(operator, grid), linear))
+        operator = partial(isotropic_polynomial, grid, direction=direction, scheme=scheme)
+        super().__init__(grid, _linear_part(operator, linear))
         self.convection, self.reaction, self.forcing = convection, reaction, forcing
-        self.derivative = (_finite_difference if has_walls else operator)(grid, [0, 1])
+        self.derivative = operator([0, 1], scheme="finite_difference" if has_walls else scheme)
 
     def explicit(self, t: PerSample, u: State) -> State:
         rates = {power: _at(t, rate) for power, rate in enumerate(self.reaction) if rate}
@@ -112,20 +121,3 @@ def _linear_part(operator: Callable[[Sequence[float]], Linear], coefficients: Se
     parts = [operator(numbers)] if any(numbers) else []
     parts += [operator([0.0] * order + [1.0]).times(x) for order, x in enumerate(coefficients) if isinstance(x, str)]
     return sum(parts[1:], parts[0]) if parts else None
-
-
-def _spectral(grid: Grid, coefficients: Sequence[float]) -> Linear:
-    odd, even = grid.wavenumbers(), grid.wavenumbers(nyquist=True)
-    terms = [a * 1j**j * (odd if j % 2 else even) ** j for j, a in enumerate(coefficients)]
-    return Linear(grid, sum(terms[1:], terms[0]))
-
-
-def _finite_difference(grid: Grid, coefficients: Sequence[float]) -> Stencil:
-    reach = len(coefficients) // 2
-    weights = np.zeros(2 * reach + 1)
-    for order, coefficient in enumerate(coefficients):
-        stencil = np.array([-0.5, 0, 0.5] if order % 2 else [1.0])
-        for _ in range(order // 2):
-            stencil = np.convolve(stencil, [1, -2, 1])
-        weights += coefficient / grid.spacing[-1] ** order * np.pad(stencil, reach - len(stencil) // 2)
-    return Stencil(grid, weights.tolist())

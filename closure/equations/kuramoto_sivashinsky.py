@@ -15,12 +15,14 @@ class KuramotoSivashinsky(Equation):
     0 at the Nyquist mode. `spectral_damped` damps that mode like its neighbours, so that a closure cannot make it grow.
     """
 
+    dimensions = (1,)
+
     def __init__(self, grid: Grid, scheme: str = "finite_volume") -> None:
         require_choice("scheme", scheme, "finite_volume", "spectral", "spectral_damped")
-        k, dx = grid.wavenumbers(nyquist=scheme == "spectral_damped"), grid.spacing[-1]
+        k, dx = grid.wavenumbers(nyquist=scheme == "spectral_damped", axis=-1), grid.spacing[-1]
         second, fourth = (0, 1, -2, 1, 0), (1, -4, 6, -4, 1)
         stencil = [-a / dx**2 - b / dx**4 for a, b in zip(second, fourth, strict=True)]
-        super().__init__(grid, Stencil(grid, stencil) if scheme == "finite_volume" else Linear(grid, k**2 - k**4))
+        super().__init__(grid, Stencil(grid, stencil, -1) if scheme == "finite_volume" else Linear(grid, k**2 - k**4))
         self.spectral_derivative = None if scheme == "finite_volume" else Linear(grid, 1j * grid.wavenumbers())
 
     def explicit(self, t: PerSample, u: State) -> State:

@@ -13,6 +13,8 @@ from closure.tensors import PerSample, State
 class Lorenz96(Equation):
     """dx_k/dt = x_{k-1} (x_{k+1} - x_{k-2}) - x_k + forcing."""
 
+    dimensions = (1,)
+
     def __init__(self, grid: Grid, forcing: float = 10.0) -> None:
         super().__init__(grid)
         self.forcing = float(forcing)
@@ -24,6 +26,8 @@ class Lorenz96(Equation):
 
 class TwoScaleLorenz96(Lorenz96):
     """Thesis (6.7). Channel 0 is x; channel j is y_{j,k}, and all the y form one ring."""
+
+    dimensions = (1,)
 
     def __init__(
         self,

@@ -16,8 +16,12 @@ def convection(grid: Grid, u: State) -> State:
 class KortewegDeVries(Equation):
     """u_t = -6 u u_x - u_xxx."""
 
+    dimensions = (1,)
+
     def __init__(self, grid: Grid) -> None:
-        super().__init__(grid, Stencil(grid, [weight / (2 * grid.spacing[-1] ** 3) for weight in (1, -2, 0, 2, -1)]))
+        super().__init__(
+            grid, Stencil(grid, [weight / (2 * grid.spacing[-1] ** 3) for weight in (1, -2, 0, 2, -1)], -1)
+        )
 
     def explicit(self, t: PerSample, u: State) -> State:
         return -6 * convection(self.grid, u)
@@ -25,6 +29,8 @@ class KortewegDeVries(Equation):
 
 class SkewSymmetricBurgers(Equation):
     """u_t = -u u_x + viscosity * u_xx, with no numerical dissipation."""
+
+    dimensions = (1,)
 
     def __init__(self, grid: Grid, viscosity: float = 0.01) -> None:
         super().__init__(grid, diffusion(grid, viscosity))

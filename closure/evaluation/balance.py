@@ -29,19 +29,28 @@ def balance(
     starts = data.take(*evaluation.window_starts(data), evaluation.context).snapshots[:, -1:]
     scored = min(resolved, evaluation.channels or resolved)
 
+    has_own_energy = evaluation.equation and "energy" in evaluation.equation.quadratics(starts[:1, 0])
+
+    def parts(u: Snapshots) -> Tensor:
+        if not has_own_energy:
+            return energies(u, scored, subgrid)
+        return torch.nn.functional.pad(evaluation.spectra(u)["energy"].sum(2, keepdim=True), (0, 1))
+
     def counted(u: Snapshots) -> Snapshots:
         """The scored fields, then the subgrid ones, in units in which they can be added."""
+        if has_own_energy:
+            return u.double()
         if evaluation.units and scored > 1:
             u = evaluation.units.of_changes().standard(u, 2)
         return torch.cat([u[:, :, :scored], u[:, :, resolved : resolved + subgrid]], 2).double()
 
     prediction, reference, expected = map(counted, (prediction, reference, reference if driven else starts))
     momentum, expected_momentum = (u[:, :, :scored].flatten(3).mean(3) for u in (prediction, expected))
-    energy, expected_energy = (energies(u, scored, subgrid).sum(2) for u in (prediction, expected))
+    energy, expected_energy = (parts(u).sum(2) for u in (prediction, expected))
     drifts = {
         "momentum_drift": (momentum - expected_momentum).abs().amax((1, 2)),
         "energy_drift": (energy - expected_energy).abs().amax(1) / expected_energy.mean(1),
     }
     estimates = {name: mean_estimate(drift.view(len(data), -1).mean(1)) for name, drift in drifts.items()}
     series = {"model": prediction, "reference": reference}
-    return estimates | {"energies": {name: energies(u, scored, subgrid).mean(0) for name, u in series.items()}}
+    return estimates | {"energies": {name: parts(u).mean(0) for name, u in series.items()}}

@@ -37,7 +37,7 @@ class Evaluation:
     """Forecasts of `steps` snapshots after `context` given ones, from a window every `window_stride` snapshots.
 
     VPT is in units of `lyapunov_time`, and is left out without one. A censored forecast scores its length.
-    Scores read the first `channels`, if given, averaged to `cells` along the last axis, if given. With `units`, the
+    Scores read the first `channels`, if given, averaged to `cells` along each axis, if given. With `units`, the
     size of the reference is taken about each field's shift, and several fields are each divided by their scale before
     they are pooled. `names` label the scores of single fields. With a `correlation`, the time at which the mean cosine
     falls below it is measured too. The `equation` says which fields that reads, and which spectra there are.
@@ -85,12 +85,12 @@ class Evaluation:
         """The fields and cells that count, in their own units."""
         if self.cells and u.ndim == 3:
             raise SetupError("Scores over cells need an axis of space. Leave out evaluation.cells.")
-        if self.cells and self.cells > u.shape[-1]:
+        if self.cells and self.cells > min(u.shape[3:]):
             raise SetupError(
-                f"Scores cannot use {self.cells} cells of a grid of {u.shape[-1]}. Lower evaluation.cells."
+                f"Scores cannot use {self.cells} cells of a grid of {min(u.shape[3:])}. Lower evaluation.cells."
             )
         u = u[:, :, : self.channels]
-        return block_average(u, (self.cells,)) if self.cells else u
+        return block_average(u, (self.cells,) * (u.ndim - 3)) if self.cells else u
 
     @property
     def is_relative(self) -> bool:
@@ -113,22 +113,33 @@ class Evaluation:
             else scored
         )
 
-    def displayed(self, u: Snapshots) -> Snapshots:
+    def displayed(self, u: Snapshots, pooled: bool = False) -> Snapshots:
         """What the equation shows of its state if that is not the state itself, and otherwise the scored fields."""
         states = u.flatten(0, 1)
         shown = self.equation.displayed(states) if self.equation else states
-        return self.scored(u if shown is states else shown.unflatten(0, u.shape[:2]))
+        if shown is not states:
+            return self.scored(shown.unflatten(0, u.shape[:2]))
+        return self.pooled(self.scored(u)) if pooled else self.scored(u)
+
+    def displayed_name(self, index: int) -> str:
+        names = self.equation.displayed_names if self.equation else ()
+        return names[index] if index < len(names) else self.field_name(index)
 
     def transfers(self, u: Snapshots, rate: Snapshots) -> dict[str, Tensor]:
         """How fast a `rate` of change of `u` changes each quadratic quantity, as (batch, time, shell)."""
-        own = self.equation.quadratics(u.flatten(0, 1)) if self.equation else {}
-        if own:
-            return {name: cross_spectrum(x.view_as(u), rate, self.grid) for name, x in own.items()}
-        return {"energy": cross_spectrum(self.comparable(u), self.comparable(rate), self.grid)}
+        own = self._own_products(u, rate)
+        return own or {"energy": cross_spectrum(self.comparable(u), self.comparable(rate), self.grid)}
 
-    def spectra(self, u: Snapshots) -> dict[str, Tensor]:
-        """The mean of each quadratic quantity in each shell."""
-        return {name: twice.mean((0, 1)) / 2 for name, twice in self.transfers(u, u).items()}
+    def spectra(self, u: Snapshots, centred: bool = False) -> dict[str, Tensor]:
+        """Each quadratic quantity, as (batch, time, shell). A `centred` energy is about each field's shift."""
+        if not (twice := self._own_products(u, u)):
+            fields = self.pooled(self.scored(u)) if centred else self.comparable(u)
+            twice = {"energy": cross_spectrum(fields, fields, self.grid)}
+        return {name: spectrum / 2 for name, spectrum in twice.items()}
+
+    def _own_products(self, u: Snapshots, other: Snapshots) -> dict[str, Tensor]:
+        own = self.equation.quadratics(u.flatten(0, 1)) if self.equation else {}
+        return {name: cross_spectrum(x.reshape(u.shape), other, self.grid) for name, x in own.items()}
 
     def forecasts(self, model: Model, data: Trajectories) -> Iterator[tuple[Snapshots, Snapshots]]:
         """(prediction, reference) for every window, a batch at a time."""
@@ -170,11 +181,9 @@ class Evaluation:
         found: dict[Any, Tensor] = {}
         for side, u in both.items():
             late = u[:, -math.ceil(self.steps / 4) :]
-            found |= {(name, side): twice.mean(1) / 2 for name, twice in self.transfers(late, late).items()}
+            found |= {(name, side): spectrum.mean(1) for name, spectrum in self.spectra(late).items()}
         if self.correlation is not None:
-            shown = [self.displayed(u) for u in both.values()]
-            is_state = shown[0].shape[2] == self.scored(reference[:1, :1]).shape[2]
-            found["cosine"] = correlation.cosines(*(map(self.pooled, shown) if is_state else shown))
+            found["cosine"] = correlation.cosines(*(self.displayed(u, pooled=True) for u in both.values()))
         forecast, truth = map(self.scored, both.values())
         found["fields"] = flat_space(forecast - truth, 3).square().mean((1, 3))
         found["spread"] = flat_space(truth, 3).std((1, 3), correction=0).clamp(min=1e-300).log().mean(1)

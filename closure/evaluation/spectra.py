@@ -32,11 +32,6 @@ def cross_spectrum(a: Snapshots, b: Snapshots, grid: Grid | None = None) -> Tens
     return products.new_zeros(*a.shape[:2], int(shells.max()) + 1).index_add(2, shells, products)
 
 
-def energy_spectrum(u: Snapshots, grid: Grid | None = None) -> Tensor:
-    """The mean energy in each shell. It sums to the mean of u^2 / 2."""
-    return cross_spectrum(u, u, grid).mean((0, 1)) / 2
-
-
 def shell_label(grid: Grid) -> str:
     return (
         "variable"

@@ -1,5 +1,7 @@
 """A network applied once per snapshot."""
 
+from collections.abc import Callable
+
 import torch
 from torch import nn
 
@@ -17,7 +19,7 @@ class DiscreteModel(Model, WithNetwork):
     predictor missed on each of the last `memory` steps, (u - predictor(u before)) / dt. With `latent` channels, it
     reads those last, and gives their next values after its output; `warmup` snapshots initialise them.
     With `units`, the network reads and gives values of size 1. Before any latent channels it reads the `conditions`,
-    halfway through the step.
+    halfway through the step. With `prediction`, it reads predictor(u) before those. The `constraint` is the equation's.
     """
 
     def __init__(
@@ -33,12 +35,17 @@ class DiscreteModel(Model, WithNetwork):
         warmup: int = 1,
         units: Units | None = None,
         conditions: ConditionUnits | None = None,
+        prediction: bool = False,
+        constraint: Callable[[State], State] | None = None,
     ) -> None:
         inputs, _ = self.network_channels(channels, memory, defects, latent)
         if defects and (direct or not memory):
             raise SetupError("defects are those of a predictor on past steps. Use model=defects with model.memory=N.")
+        if prediction and not predictor:
+            raise SetupError("prediction is the result of the coarse equation's step. Use model=hybrid.")
         super().__init__(dt, channels, inputs - channels, warmup=max(memory + 1, warmup))
         self.network, self.predictor, self.direct, self.defects = network, predictor, direct, defects
+        self.prediction, self.on_term = prediction, constraint
         # The present state, past states, older defects, the last prediction, and latent channels.
         self._parts = [channels, channels * memory, channels * (memory - 1) * defects, channels * defects, latent]
         units = units or Units([0.0] * channels, [1.0] * channels, [1.0] * channels)
@@ -47,18 +54,19 @@ class DiscreteModel(Model, WithNetwork):
         self._centring, self._past_centring = Scaling(units.shift, ()), Scaling([*units.shift] * memory, ())
         zeros, ones, rates = [0.0] * channels, [1.0] * latent, memory * defects
         self.network_inputs = Scaling(
-            [*units.shift] * (memory + 1) + zeros * rates + [0.0] * latent,
-            [*units.scale] * (memory + 1) + [*units.term] * rates + ones,
+            [*units.shift] * (memory + 1) + zeros * rates + [*units.shift] * prediction + [0.0] * latent,
+            [*units.scale] * (memory + 1) + [*units.term] * rates + [*units.scale] * prediction + ones,
         )
         self.conditions = tuple(conditions or ())
         if conditions:
+            inputs += channels * prediction
             self.network_inputs = self.network_inputs.with_conditions(conditions, inputs, inputs - latent)
         shift, scale = (units.shift, units.scale) if direct else (zeros, units.term)
         self.network_outputs = Scaling([*shift, *[0.0] * latent], [*scale, *ones])
 
     @staticmethod
     def network_channels(channels: int, memory: int, defects: bool, latent: int) -> tuple[int, int]:
-        """How many channels the network reads, and how many it gives."""
+        """How many channels the network reads, besides any prediction and conditions, and how many it gives."""
         require_count("memory", memory, 0)
         require_count("latent", latent, 0)
         require_choice("defects", defects, True, False)
@@ -75,8 +83,9 @@ class DiscreteModel(Model, WithNetwork):
         # The state holds the prediction, as u may be replaced by data before its defect is taken.
         defects = _joined(older_defects, (centred - last_prediction) / self.dt) if self.defects else older_defects
         given = as_channels(self.conditions, t + self.dt / 2, u) if self.conditions else []
-        output = self.apply_network(_joined(self._past_centring.physical(past), u, defects, *given, latent))
         prediction = self.predictor(t, u) if self.predictor else u
+        given = [prediction] * self.prediction + given
+        output = self.apply_network(_joined(self._past_centring.physical(past), u, defects, *given, latent))
         fields, next_latent = output[:, : self.observed], output[:, self.observed :]
         next_u = fields if self.direct else prediction + self.dt * fields
         next_past, next_defects = self._without_oldest(_joined(past, centred)), self._without_oldest(defects)

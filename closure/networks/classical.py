@@ -3,8 +3,10 @@
 import torch
 from torch import nn
 
+from closure.equations import Equation
 from closure.errors import SetupError, require_count, require_positive, require_range
 from closure.grid import Grid
+from closure.networks.flow_closures import FlowSmagorinsky, flow_of
 from closure.networks.layers import WITHOUT_SPACE
 from closure.tensors import State
 
@@ -15,20 +17,31 @@ def _require_no_memory(name: str, inputs: int, outputs: int) -> None:
 
 
 class Smagorinsky(nn.Module):
-    """The divergence of nu * Gu, with the eddy viscosity nu = (H * constant)^2 |Gu| and G the difference over H."""
+    """The divergence of nu * Gu, with the eddy viscosity nu = (H * constant)^2 |Gu| and G the difference over H.
+
+    For a two-dimensional flow, Gu is twice the strain.
+    """
 
     reads_conditions = False
 
-    def __init__(self, grid: Grid, inputs: int = 1, outputs: int = 1, constant: float = 0.3) -> None:
+    def __init__(
+        self, grid: Grid, inputs: int = 1, outputs: int = 1, constant: float = 0.3, equation: Equation | None = None
+    ) -> None:
         super().__init__()
         grid.require_space("The Smagorinsky closure", WITHOUT_SPACE)
         require_positive("constant", constant)
         _require_no_memory("Smagorinsky", inputs, outputs)
-        if grid.ndim != 1:
-            raise SetupError("The Smagorinsky closure is one-dimensional. Use network=convolutional.")
-        self.grid, self.constant = grid, nn.Parameter(torch.tensor([float(constant)]))
+        self.grid, self.of_flow = grid, None
+        if grid.ndim == 1:
+            self.constant = nn.Parameter(torch.tensor([float(constant)]))
+        else:
+            self.of_flow = FlowSmagorinsky(
+                flow_of(equation, "With several axes, Smagorinsky"), inputs, outputs, constant
+            )
 
     def forward(self, u: State) -> State:
+        if self.of_flow:
+            return self.of_flow(u)
         left, right = self.grid.face_values(u)
         return self.grid.divergence(self.constant**2 * (right - left).abs() * (right - left))
 

@@ -43,8 +43,8 @@ class EnergyConservingClosure(nn.Module):
         require_count("stencil_width", stencil_width, 3)
         if stencil_width % 2 == 0:
             raise SetupError(f"stencil_width must be odd so that the stencil has a centre: try {stencil_width + 1}.")
-        if inputs - conditions != outputs or equation.grid.ndim != 1:
-            raise SetupError("The energy-conserving closure maps a 1D state to its rate of change. Use model=closure.")
+        if inputs - conditions != outputs:
+            raise SetupError("The energy-conserving closure maps a state to its rate of change. Use model=closure.")
         if isinstance(equation.grid, WalledGrid):
             raise SetupError("The energy-conserving closure would not conserve energy at walls. Use network=auto.")
         self.grid, self.resolved, self.dissipative = equation.grid, equation.channels, dissipative
@@ -52,7 +52,9 @@ class EnergyConservingClosure(nn.Module):
             equation.grid, inputs, outputs * (1 + dissipative), hidden, width, activation,
             input_scale=input_scale, last_layer_gain=last_layer_gain, rate_scale=rate_scale, equation=equation,
         )  # fmt: skip
-        self.stencils = nn.Parameter(torch.empty((2 + dissipative) * outputs, outputs, stencil_width))
+        self.stencils = nn.Parameter(
+            torch.empty((2 + dissipative) * outputs, outputs, *[stencil_width] * self.grid.ndim)
+        )
         for stencil in self.stencils.data.split(outputs):
             nn.init.xavier_uniform_(stencil)
 
@@ -60,12 +62,14 @@ class EnergyConservingClosure(nn.Module):
         channels = self.stencils.shape[1]
         a = inputs[:, :channels]
         on_u, on_s = self.stencils[:, : self.resolved], self.stencils[:, self.resolved :]
-        stencils = torch.cat([on_u - on_u.mean(-1, keepdim=True), on_s], 1)
+        stencils = torch.cat([on_u - on_u.mean(self.grid.axes, keepdim=True), on_s], 1)
         k, *q = self.coefficients(inputs).split(channels, 1)
         first, second, *third = self._convolve(a, stencils).split(channels, 1)
         weighted = [-k * second, k * first, *([-(q[0] * q[0]) * third[0]] if self.dissipative else [])]
-        return self._convolve(torch.cat(weighted, 1), stencils.transpose(0, 1).flip(-1))
+        return self._convolve(torch.cat(weighted, 1), stencils.transpose(0, 1).flip(self.grid.axes))
 
     def _convolve(self, x: State, weights: Tensor) -> State:
         reach = weights.shape[-1] // 2
-        return functional.conv1d(self.grid.pad(x, reach, reach), weights)
+        for axis in self.grid.axes:
+            x = self.grid.pad(x, reach, reach, axis)
+        return getattr(functional, f"conv{self.grid.ndim}d")(x, weights)

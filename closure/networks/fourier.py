@@ -39,12 +39,13 @@ class SpectralConvolution(nn.Module):
             modes = torch.cat([negative, modes.narrow(axis, 0, kept - kept // 2)], axis)
         last, kept = len(shape) - 1, min(held[-1], weight.shape[-4])
         result = _complex_product(modes.narrow(last, 0, kept), weight.narrow(last, 0, kept))
-        # As (sample, channel, *modes), again with zeros for the modes that were dropped.
-        spectrum = torch.view_as_complex(result.movedim((-3, -2), (0, 1)).contiguous())
-        for axis, count in zip(self.axes[:-1], held, strict=False):
+        # The modes that were dropped get zeros, as pairs of real numbers, since ONNX cannot pad complex ones.
+        spectrum = result.movedim((-3, -2), (0, 1))
+        for axis, count in enumerate(held, 2):
             kept = spectrum.shape[axis]
-            spectrum = functional.pad(spectrum, (0, 0) * (-1 - axis) + (0, count - kept)).roll(-(kept // 2), axis)
-        return torch.fft.irfftn(spectrum, shape, self.axes)
+            spectrum = functional.pad(spectrum, (0, 0) * (spectrum.ndim - 1 - axis) + (0, count - kept))
+            spectrum = spectrum.roll(-(kept // 2), axis) if axis < x.ndim - 1 else spectrum
+        return torch.fft.irfftn(torch.view_as_complex(spectrum.contiguous()), shape, self.axes)
 
 
 def _complex_product(modes: Tensor, weight: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from closure.files import replacing
 
+SPECTRUM_RANGE = 1e-12  # of the reference's peak, below which a spectrum is rounding
 REFERENCE_STYLE = {"color": "black", "linestyle": "--", "zorder": 3}
 
 
@@ -55,6 +56,24 @@ def band(axis: Axes, x: Any, seeds: Any, label: str, **style: Any) -> None:
     if len(values) > 1:
         axis.fill_between(x, values.min(0), values.max(0), color=line.get_color(), alpha=0.25, linewidth=0)
     axis.grid(alpha=0.3)
+
+
+def draw_spectra(
+    axis: Axes, quantity: str, shells: str, reference: Any, lines: dict[str, Any], styles: dict[str, Any] | None = None
+) -> None:
+    """Each line is (seed, shell). The scale follows the reference, and not a blow-up or rounding."""
+    first = int(shells != "variable")  # the mean has no place on a logarithmic axis
+    reference = np.asarray(reference, float)
+    shown = np.flatnonzero(reference[first:] > SPECTRUM_RANGE * reference[first:].max(initial=0)) + first
+    for label, seeds in lines.items():
+        band(axis, shown, np.array(seeds, float)[:, shown], label, **(styles or {}).get(label, {}))
+    band(axis, shown, [reference[shown]], "reference", **REFERENCE_STYLE)
+    if len(shown):
+        axis.set(xscale="log" if first else "linear", yscale="log")
+        low, high = axis.get_ylim()
+        axis.set_ylim(max(low, reference[shown].min() / 100), min(high, 100 * reference[shown].max()))
+    axis.set(xlabel=shells, ylabel=quantity)
+    axis.legend(fontsize="small")
 
 
 def draw_transfer(axis: Axes, quantity: str, shells: str, lines: dict[str, Any]) -> None:

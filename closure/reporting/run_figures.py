@@ -11,9 +11,19 @@ from torch import Tensor
 from closure.evaluation import Evaluation, Scores
 from closure.grid import Grid
 from closure.metrics import METRICS
+from closure.reporting import planes
 from closure.reporting.curves import draw_curves
-from closure.reporting.plots import draw_energies, draw_transfer, figure, literal, log_plot, space_time
-from closure.reporting.run_summary import LABELS
+from closure.reporting.plots import (
+    REFERENCE_STYLE,
+    draw_energies,
+    draw_spectra,
+    draw_transfer,
+    figure,
+    literal,
+    log_plot,
+    space_time,
+)
+from closure.reporting.run_summary import LABELS, estimate
 
 MOST_FIELDS = 4  # side by side in one figure
 MOST_CURVES = 8
@@ -36,14 +46,14 @@ class Figures:
         return self.step * np.arange(first, first + count)
 
     def forecast(self, reference: Tensor, prediction: Tensor, scores: Scores, grid: Grid) -> None:
-        """The scored fields of the first test forecast, along the last axis of space."""
+        """The scored fields of the first test forecast, with one axis of space."""
         truth, forecast = (self.evaluation.scored(x[None])[0].cpu() for x in (reference, prediction))
         fields, start = truth.shape[1], grid.origin[-1]
         columns = min(fields, MOST_FIELDS)
         extent = (self.step / 2, self.step * (len(truth) + 0.5), start, start + grid.domain_extent[-1])
         with self._figure("forecast", 3, columns=columns, size=(3.0 + 5.0 * columns, 6.0), squeeze=False) as axes:
             for index, column in enumerate(axes.T):
-                true, found = (x[:, index, None].flatten(1, -2)[:, 0].numpy() for x in (truth, forecast))
+                true, found = (x[:, index].numpy() for x in (truth, forecast))
                 shift = self.evaluation.units.shift[index] if self.evaluation.units else 0.0
                 limit, name = np.abs(true - shift).max(), literal(self.evaluation.field_name(index))
                 others = f" (the first {columns} of {fields} fields are shown)" * (fields > columns and not index)
@@ -57,6 +67,39 @@ class Figures:
                 column[-1].set_xlabel(self.time_label)
             if scores.vpt is not None:
                 axes[-1, 0].legend(loc="upper left")
+
+    def planes(self, forecasts: dict[str, Tensor], grid: Grid) -> None:
+        """The first test forecast of each model and the "reference", with several axes of space."""
+        shown = {LABELS.get(name, name): self.evaluation.displayed(u[None])[0].cpu() for name, u in forecasts.items()}
+        steps, count = shown["reference"].shape[:2]
+        for index in range(min(count, MOST_FIELDS)):
+            fields = {label: planes.plane(u[:, index]) for label, u in shown.items()}
+            path, name = (
+                self.folder / f"forecast{f'_{index + 1}' * bool(index)}.png",
+                self.evaluation.displayed_name(index),
+            )
+            planes.fields(path, self.title, name, fields, self._times(steps), grid)
+            planes.animation(path.with_suffix(".gif"), fields, self._times(steps))
+
+    def correlation(self, scores: dict[str, Scores]) -> None:
+        with self._figure("correlation") as axis:
+            for name, result in scores.items():
+                assert result.cosines is not None
+                curve, time = result.cosines.mean((0, 1)).numpy(), result.summary()["correlation_time"]
+                axis.plot(self._times(len(curve)), curve, label=f"{LABELS[name]}: {estimate('correlation_time', time)}")
+            axis.axhline(self.evaluation.correlation, color="black", linewidth=0.6)
+            axis.set(xlabel=self.time_label, ylabel="mean correlation with the reference")
+            axis.legend(title="correlation time")
+
+    def spectra(self, scores: dict[str, Scores]) -> None:
+        """Over the last quarter of the test forecasts."""
+        quantities, shells = scores["test"].spectra, scores["test"].task["shells"]
+        with self._figure("spectra", columns=len(quantities), size=(1.4 + 5 * len(quantities), 4.0), squeeze=False) as (
+            axes,
+        ):
+            for axis, (quantity, pair) in zip(axes, quantities.items(), strict=True):
+                lines = {LABELS[name]: [result.spectra[quantity]["model"].numpy()] for name, result in scores.items()}
+                draw_spectra(axis, quantity, shells, pair["reference"].numpy(), lines)
 
     def curves(self, forecasts: dict[str, Tensor]) -> None:
         """The first test forecast of each model and the "reference", for a system with no axis of space."""
@@ -74,11 +117,11 @@ class Figures:
     def full_grid(
         self, forecasts: dict[str, Tensor], scores: dict[str, Scores], grid: Grid, evaluation: Evaluation
     ) -> None:
-        """A reduced model's errors on the full grid, and its first field along the last axis at three times."""
+        """A reduced model's errors on the full grid, and with one axis its first field at three times."""
         self.error_growth(scores, "full_grid_error", evaluation)
-        if not grid.ndim:
+        if grid.ndim != 1:
             return
-        lines = {LABELS.get(name, name): u[:, :1].flatten(1, -2)[:, 0].cpu() for name, u in forecasts.items()}
+        lines = {LABELS.get(name, name): u[:, 0].cpu() for name, u in forecasts.items()}
         steps = sorted({(evaluation.steps - 1) * share // 4 for share in (1, 2, 4)})
         with self._figure("full_grid", len(steps), size=(7.5, 7.0), squeeze=False) as axes:
             for step, (axis,) in zip(steps, axes, strict=True):
@@ -169,18 +212,23 @@ class Figures:
                 axis.legend()
         if run := found.get("long_run"):
             has_space = "momentum_drift" in run
+            runs = {"model": run} | ({"no network": found["baseline"]["long_run"]} if "baseline" in found else {})
             with self._figure("long_run", columns=3, size=(11.0, 3.6)) as (spectrum, distribution, drift):
-                for name in ("reference", "model"):
-                    energies, shares = run["spectrum"][name], run["distribution"][name]
-                    log_plot(spectrum, range(len(energies)), energies, label=name)
-                    low, high = run["distribution"]["range"]
-                    distribution.stairs(np.nan_to_num(shares), np.linspace(low, high, len(shares) + 1))
-                spectrum.set(xlabel=shells, ylabel="energy")
-                spectrum.legend()
-                distribution.set(
-                    xlabel="u" + " less its mean" * bool(self.evaluation.units) + _pooling(self.evaluation),
-                    ylabel="share of values",
+                lines = {label: np.array([x["spectrum"]["model"]], float) for label, x in runs.items()}
+                draw_spectra(spectrum, "energy", shells, np.array(run["spectrum"]["reference"]), lines)
+                edges = np.linspace(*run["distribution"]["range"], len(run["distribution"]["model"]) + 1)
+                for each in runs.values():
+                    distribution.stairs(np.nan_to_num(each["distribution"]["model"]), edges)
+                distribution.stairs(run["distribution"]["reference"], edges, **REFERENCE_STYLE)
+                fields = (
+                    self.evaluation.displayed_name(0)
+                    if self.evaluation.names and not _pooling(self.evaluation)
+                    else "u"
                 )
+                label = literal(fields) + " less its mean" * bool(self.evaluation.units) + _pooling(self.evaluation)
+                distribution.set(xlabel=label, ylabel="share of values")
+                # A flow's mean is held at 0, so its energy says more.
+                has_space = has_space and "enstrophy_spectrum" not in run
                 series = run["momentum_drift" if has_space else "energy"]
                 drift.plot(self._times(len(series)), series)
                 drift.set(xlabel=self.time_label, ylabel="largest change of the mean of u" if has_space else "energy")

@@ -39,7 +39,7 @@ def _coefficients(symbol: Tensor, h: float) -> list[Tensor]:
 
 @lru_cache(maxsize=64)
 def _steady_coefficients(linear: Linear, h: float) -> list[Constant]:
-    return [Constant(values) for values in _coefficients(linear.symbol.exact, h)]
+    return [Constant(linear.arranged(values)) for values in _coefficients(linear.symbol.exact, h)]
 
 
 class ETDRK(Scheme):
@@ -58,19 +58,34 @@ class ETDRK(Scheme):
         if steady_walls := lifted(equation, t, h):
             return self.step(steady_walls, t, u, h) + steady_walls.whole_rise
         linear = equation.linear
+        v = linear.to_modes(u)
+        slope_u = equation.explicit_modes(t, v) if equation.is_spectral else linear.to_modes(equation.explicit(t, u))
+        return linear.from_modes(self._step_modes(equation, t, v, slope_u, h, self._coefficients(linear, u, h)))
+
+    def steps_in_modes(self, equation: Equation, t: PerSample, u: State, h: float, count: int) -> State:
+        """So many steps of a spectral equation, with no transform between them."""
+        v, coefficients = equation.linear.to_modes(u), self._coefficients(equation.linear, u, h)
+        for start in (t + index * h for index in range(count)):
+            v = self._step_modes(equation, start, v, equation.explicit_modes(start, v), h, coefficients)
+        return equation.linear.from_modes(v)
+
+    @staticmethod
+    def _coefficients(linear: Linear, u: State, h: float) -> list[Tensor]:
         if linear.varies:
-            coefficients = _coefficients(linear.symbol_for(u), h)
-        else:
-            coefficients = [values.like(u) for values in _steady_coefficients(linear, h)]
+            return _coefficients(linear.symbol_for(u), h)
+        return [values.like(u) for values in _steady_coefficients(linear, h)]
+
+    def _step_modes(
+        self, equation: Equation, t: PerSample, v: Tensor, slope_u: Tensor, h: float, coefficients: list[Tensor]
+    ) -> Tensor:
         full, half, phi1, phi2, q, g1, g2, g3, half_phi2 = coefficients
 
         def slope(fraction: float, modes: Tensor) -> Tensor:
-            return linear.to_modes(equation.explicit(t + fraction * h, linear.from_modes(modes)))
+            return equation.explicit_modes(t + fraction * h, modes)
 
-        v, slope_u = linear.to_modes(u), linear.to_modes(equation.explicit(t, u))
         if self.order <= 2:
             a = full * v + phi1 * slope_u
-            return linear.from_modes(a if self.order == 1 else a + phi2 * (slope(1, a) - slope_u))
+            return a if self.order == 1 else a + phi2 * (slope(1, a) - slope_u)
         half_v, full_v = half * v, full * v
         a = half_v + q * slope_u
         slope_a = slope(0.5, a)
@@ -82,4 +97,4 @@ class ETDRK(Scheme):
         else:
             slope_b = slope(0.5, half_v + q * slope_a)
             middle, last = 2 * (slope_a + slope_b), slope(1, half * a + q * (2 * slope_b - slope_u))
-        return linear.from_modes(full_v + g1 * slope_u + g2 * middle + g3 * last)
+        return full_v + g1 * slope_u + g2 * middle + g3 * last

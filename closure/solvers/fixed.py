@@ -11,6 +11,7 @@ from closure.equations import Equation
 from closure.errors import SetupError, require_positive
 from closure.loops import Tensors, scan
 from closure.solvers.base import Scheme, Solver, Step, Work
+from closure.solvers.exponential import ETDRK
 from closure.tensors import PerSample, State
 
 # A decaying mode that grows this much in one interval ruins any forecast at once.
@@ -67,6 +68,8 @@ class _FixedSteps:
             self.work.steps += self.count
         if self.count == 1:
             return self.scheme.step(self.equation, t, u, self.h)
+        if self.equation.is_spectral and isinstance(self.scheme, ETDRK):
+            return self.scheme.steps_in_modes(self.equation, t, u, self.h, self.count)
         offsets = self.h * torch.arange(self.count, dtype=t.dtype, device=t.device)
         (u,), _ = scan(self._body, (u,), (t[:, None] + offsets.view(-1, *t.shape[1:]),))
         return u

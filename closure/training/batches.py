@@ -23,7 +23,7 @@ class Batches:
     def __init__(self, stage: Stage, model: Model, data: Trajectories, seed: Sequence[int]) -> None:
         self.stage, self.seed, self.given = stage, seed, stage.given_snapshots(model)
         self.data = labelled(stage, data).head(snapshots=stage.snapshots)
-        self.data = self.data.with_mirror_images() if stage.mirror else self.data
+        self.data = self.data.with_mirror_images(stage.symmetries) if stage.mirror else self.data
         # Consecutive tiles share their end points (thesis Figure 5.6).
         tiles = self.data.window_starts(stage.window(model), stage.predicted_snapshots() or 1)
         self.tiles = torch.stack(tiles).numpy()

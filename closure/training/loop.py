@@ -117,13 +117,15 @@ class Trainer:
         progress = self.progress
         while not self.done:
             stage, batches = self.stages[progress.stage], self.batches[progress.stage]
-            interval, position = stage.validate_every * batches.updates_per_unit, progress.stage_updates
+            interval = 1 if stage.optimiser == "nelder_mead" else stage.validate_every * batches.updates_per_unit
+            position = progress.stage_updates
             left = min(batches.total - position, int(self.total) - progress.updates)
             self._train(min(left, interval - position % interval, BLOCK - position % BLOCK) if position else 1)
             position = progress.stage_updates
             stage_over = position == batches.total
             if position % interval == 0 or stage_over or self.done:
-                self._log(self._validate())
+                self._log(value := self._validate())
+                self._update.validated(self.validations[progress.stage].cost(value))
                 patience = math.inf if stage.patience is None else stage.patience * batches.updates_per_unit
                 stage_over |= position - progress.best_stage_update >= patience
             elif position % (BLOCK * math.ceil(batches.total / (BLOCK * HISTORY_ROWS))) == 0:

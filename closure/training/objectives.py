@@ -10,6 +10,7 @@ from torch import Tensor
 from closure.data import Trajectories
 from closure.equations import Equation
 from closure.errors import SetupError
+from closure.linear import Linear
 from closure.loops import Tensors, scan, scan_mean
 from closure.models import ContinuousModel, Model
 from closure.rollout import rollout, rollout_error
@@ -56,6 +57,7 @@ class TrajectoryLoss:
     geometric: bool = False
     units: Units | None = None
     terms: tuple[LossTerm, ...] = ()
+    smoothing: Linear | None = None  # of the error
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
         past, reference = self._split(batch)
@@ -72,6 +74,7 @@ class TrajectoryLoss:
             checkpoint=self.checkpoint,
             truncate=self.truncate,
             conditions=batch.conditions,
+            smoothing=self.smoothing,
             further=self._further if self.terms else None,
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from closure.training.direct_search import DirectSearch
 from closure.training.gauss_newton import GaussNewton
 from closure.training.stage import Stage
 
@@ -39,6 +40,8 @@ def make_optimiser(stage: Stage, vector: Tensor, pieces: list[Tensor]) -> torch.
         return _LeanAdam([vector], fused=True) if vector.is_cpu else torch.optim.Adam([vector])
     if stage.optimiser == "gauss_newton":
         return GaussNewton(vector)
+    if stage.optimiser == "nelder_mead":
+        return DirectSearch(vector)
     from pytorch_optimizer import SOAP
 
     class SteadySOAP(SOAP):

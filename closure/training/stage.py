@@ -1,11 +1,16 @@
 """The settings of one stage of training, and the schedules that follow from them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
+from closure.grid import Grid
+from closure.linear import Linear
 from closure.metrics import METRICS
 from closure.models import Model
+from closure.tensors import State
 from closure.training.objectives import DerivativeLoss, LossTerm, Objective, TrajectoryLoss, equation_to_fit
 from closure.training.penalties import PENALTIES
 from closure.units import Units
@@ -33,6 +38,9 @@ class Stage:
     teacher_forcing: float | None = None
     input_noise: float = 0.0
     mirror: bool = False
+    symmetries: tuple[Callable[[State], State], ...] = ()  # that `mirror` uses, if not -u(-x)
+    loss_waves: float | None = None
+    grid: Grid | None = None  # which `loss_waves` needs
     penalty: str | None = None
     penalty_weight: float = 1e-6
     loss_terms: tuple[LossTerm, ...] = ()
@@ -60,7 +68,7 @@ class Stage:
         require_choice("objective", self.objective, "trajectory", "derivative")
         require_choice("labels", self.labels, "stored", "finite_difference")
         require_choice("penalty", self.penalty, None, *PENALTIES)
-        require_choice("optimiser", self.optimiser, "adam", "soap", "full_soap", "gauss_newton")
+        require_choice("optimiser", self.optimiser, "adam", "soap", "full_soap", "gauss_newton", "nelder_mead")
         require_choice("schedule", self.schedule, "constant", "linear")
         require_choice("validation_metric", self.validation_metric, "loss", *METRICS)
         for name in ("checkpoint", "mirror", "geometric"):
@@ -76,10 +84,19 @@ class Stage:
         for name in (*optional_counts, "validation_steps", "validation_trajectories", "validation_snapshots"):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name))
-        for name in ("teacher_forcing", "clip"):
+        for name in ("teacher_forcing", "clip", "loss_waves"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
-        for name in ("geometric", "teacher_forcing", "input_noise", "penalty", "loss_terms", "clip", "truncate"):
+        for name in (
+            "geometric",
+            "teacher_forcing",
+            "input_noise",
+            "penalty",
+            "loss_terms",
+            "loss_waves",
+            "clip",
+            "truncate",
+        ):
             if self.optimiser == "gauss_newton" and getattr(self, name):
                 raise SetupError(
                     f"{name} does not apply to gauss_newton. Switch it off, or use training.optimiser=soap."
@@ -116,7 +133,17 @@ class Stage:
             equation_to_fit(model)
             return DerivativeLoss(self.units)
         weighting = self.loss_decay, self.checkpoint, self.truncate, self.geometric, self.units
-        return TrajectoryLoss(self.given_snapshots(model), *weighting, tuple(x for x in self.loss_terms if x.weight))
+        terms = tuple(term for term in self.loss_terms if term.weight)
+        return TrajectoryLoss(self.given_snapshots(model), *weighting, terms, self._smoothing)
+
+    @cached_property
+    def _smoothing(self) -> Linear | None:
+        if not self.loss_waves:
+            return None
+        if not (self.grid and self.grid.ndim):
+            raise SetupError("training.loss_waves needs a periodic grid. Leave it out.")
+        wavenumber = 2 * math.pi * self.loss_waves / max(self.grid.domain_extent)
+        return Linear(self.grid, (1 + self.grid.wavenumbers_squared() / wavenumber**2) ** -0.5)
 
     def rate_at(self, update: int, total: int) -> float:
         """`linear` rises over the first few percent of the updates and then falls to zero."""

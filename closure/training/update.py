@@ -14,6 +14,7 @@ from closure.loops import differentiating_through
 from closure.models import Model
 from closure.modules import as_real, count_numbers, trainable
 from closure.tensors import full_precision, one_thread
+from closure.training.direct_search import MOST_CONSTANTS, DirectSearch
 from closure.training.gauss_newton import GaussNewton
 from closure.training.objectives import UNDISTURBED, Disturbance
 from closure.training.optimisers import make_optimiser
@@ -53,6 +54,10 @@ def require_trainable(stage: Stage, parameters: list[nn.Parameter]) -> None:
         raise SetupError("The model has no parameters to train.")
     if stage.optimiser == "gauss_newton" and parameters[0].dtype.to_real() != torch.float64:
         raise SetupError("gauss_newton takes finite differences, which need dtype=float64.")
+    if stage.optimiser == "nelder_mead" and (count > MOST_CONSTANTS or not all(x.all() for x in parameters)):
+        raise SetupError(
+            f"nelder_mead scales up to {MOST_CONSTANTS} constants that are not 0. Use training.optimiser=soap."
+        )
     if stage.optimiser in ("full_soap", "gauss_newton") and count > LARGEST_FULL_MATRIX:
         raise SetupError(
             f"{stage.optimiser} keeps a matrix over all {count} parameters, which is too slow beyond "
@@ -82,8 +87,16 @@ class Update:
         self.set_rate(self.stage.learning_rate if rate is None else rate)
         if isinstance(self.optimiser, GaussNewton):
             return self.optimiser.fit(partial(self.objective.residuals, self.model, batch))
+        if isinstance(self.optimiser, DirectSearch):
+            self.optimiser.step()
+            with torch.no_grad():
+                return self.objective(self.model, batch, disturbance)
         with full_precision(self.vector):
             return self.finish(self.device_work(batch, disturbance))
+
+    def validated(self, cost: float) -> None:
+        if isinstance(self.optimiser, DirectSearch):
+            self.optimiser.tell(cost)
 
     def set_rate(self, rate: float) -> None:
         (group,) = self.optimiser.param_groups

@@ -44,11 +44,11 @@ class WalledGrid(Grid):
     def __repr__(self) -> str:
         return f"{super().__repr__()} between {self.walls}"
 
-    def wavenumbers(self, nyquist: bool = False) -> Tensor:
+    def wavenumbers(self, nyquist: bool = False, axis: int | None = None) -> Tensor:
         raise SetupError("Fourier modes need a periodic domain. Between walls, use grid.pad, or network=auto.")
 
-    def pad(self, u: Tensor, before: int, after: int, axis: int = -1) -> Tensor:
-        cells = u.shape[axis]
+    def pad(self, u: Tensor, before: int, after: int, axis: int | None = None) -> Tensor:
+        cells = u.shape[axis := self.axis(axis)]
         if max(before, after) > cells:
             ring = super().pad(torch.cat([u, u.flip(axis)], axis), before, after, axis)
             return ring.narrow(axis, 0, before + cells + after)
@@ -118,9 +118,9 @@ class ExtendedGrid(Grid):
         super().__init__(grid.shape, grid.domain_extent, grid.origin)
         self.shape, self.before = (before + grid.shape[0] + after,), before
 
-    def centres(self, axis: int = -1) -> Tensor:
+    def centres(self, axis: int | None = None) -> Tensor:
         numbers = torch.arange(self.shape[0], dtype=torch.float64) - self.before
         return self.origin[0] + (numbers + 0.5) * self.spacing[0]
 
-    def wavenumbers(self, nyquist: bool = False) -> Tensor:
-        return Grid(self.shape, self.shape[0] * self.spacing[0]).wavenumbers(nyquist)
+    def wavenumbers(self, nyquist: bool = False, axis: int | None = None) -> Tensor:
+        return Grid(self.shape, self.shape[0] * self.spacing[0]).wavenumbers(nyquist, axis)

@@ -1,35 +1,29 @@
 """Refuses a run that cannot work before it has cost any time."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from closure import resources
-from closure.app.build import datasets, equations, files, models, own_measures
+from closure.app.build import datasets, equations, models, own_measures, symmetries
 from closure.app.config.schema import SPLITS, Resolved
 from closure.calibration import probes
-from closure.data import block_average
-from closure.data.initial_conditions import draw_states
-from closure.data.observation import Observation
-from closure.equations import Equation
-from closure.equations.probes import is_symmetric, times_between
+from closure.data import storage
+from closure.data.generation import CHUNK_SIZE
 from closure.errors import SetupError
 from closure.evaluation import diagnostics
 from closure.models import Model
 from closure.modules import trainable
 from closure.reporting import tensorboard
-from closure.tensors import State
 from closure.training import PENALTIES, Stage
 from closure.training.update import require_trainable
 from closure.training.validation import forecast_test
-from closure.units import along_fields, deviation
-from closure.walls import WalledGrid
 
 # Rough counts of the arrays of one shape that are alive at once.
 COPIES_OF_DATA, COPIES_OF_FINE_CELL, COPIES_OF_WINDOW, COPIES_OF_WEIGHTS = 4, 1000, 10, 10
-TIMES_PER_SNAPSHOT = 4  # at which a symmetry is tried
 
 
 def require_room_for_data(settings: Resolved) -> None:
@@ -37,13 +31,17 @@ def require_room_for_data(settings: Resolved) -> None:
     cells, fine_cells = (math.prod(equations.grid(settings, fine).shape) for fine in (False, True))
     snapshots = sum(split.snapshots * split.trajectories for split in splits)
     snapshots += (len(datasets.shifts(settings)) - 1) * data.train.snapshots * data.train.trajectories
-    fine_copies = COPIES_OF_FINE_CELL + COPIES_OF_DATA * max(split.trajectories for split in splits)
+    together = min(max(split.trajectories for split in splits), math.ceil(CHUNK_SIZE[False] / fine_cells))
+    fine_copies = COPIES_OF_FINE_CELL + COPIES_OF_DATA * together
     series = sum(len(axes) == 2 for axes in data.condition_axes.values())  # each is drawn whole on the fine grid
-    fine_copies += COPIES_OF_DATA * series * max(x.trajectories * (data.spin_up + x.snapshots) for x in splits)
-    needed = 8 * (COPIES_OF_DATA * snapshots * cells + fine_copies * fine_cells)
-    if data.path:  # which is read a block at a time
-        needed = 2 * snapshots * cells * getattr(torch, data.dtype).itemsize
-    resources.require_memory(needed, "The data", "Use fewer trajectories, snapshots or cells.")
+    fine_copies += COPIES_OF_DATA * series * together * (data.spin_up + max(x.snapshots for x in splits))
+    if not data.path:  # which is read a block at a time
+        resources.require_memory(
+            8 * fine_copies * fine_cells, "The data", "Use fewer trajectories, snapshots or cells."
+        )
+    stored = snapshots * cells * getattr(torch, data.dtype).itemsize
+    if storage.is_large(stored) and not (data.digest and datasets.path(settings, "train").is_file()):
+        storage.require_disk(COPIES_OF_DATA * stored, Path(data.cache_dir).expanduser())
 
 
 def require_room_for_network(settings: Resolved) -> None:
@@ -56,7 +54,7 @@ def check_data(settings: Resolved, splits: Sequence[str] = SPLITS) -> None:
     require_room_for_data(settings)
     equations.equation(settings)
     datasets.coarsening(settings)
-    if settings.data.shifts > 1 and "train" in splits and not is_uniform(settings):
+    if settings.data.shifts > 1 and "train" in splits and not symmetries.is_uniform(settings):
         raise SetupError("The equation depends on position, so shifted data would not solve it. Set data.shifts=1.")
     if not settings.data.path:
         simulation = datasets.simulation(settings, "train")
@@ -79,7 +77,23 @@ def checked_model(settings: Resolved) -> Model:
             raise SetupError("The ensemble diagnostic needs validation data on the test domain. Leave out one of them.")
         require_room_for_data(settings.on_test_domain())
         models.on_test_domain(settings, model)
+        _require_unstretched_starts(settings)
     return model
+
+
+def _require_unstretched_starts(settings: Resolved) -> None:
+    """Starts with as many waves in a longer domain would make an easier test."""
+
+    def roughness(own: Resolved) -> float:
+        fine = equations.equation(own, fine=True)
+        u = datasets.starts(own).states(fine, [(datasets.seed(own, "test"), index) for index in range(8)])
+        return float(u.diff().square().mean() / u.var(-1).mean()) ** 0.5
+
+    if roughness(settings.on_test_domain()) < roughness(settings) / settings.evaluation.domain_factor**0.7:
+        raise SetupError(
+            "data.initial_condition stretches with the domain, so a longer one would be an easier test. Use "
+            "closure.RandomWaves, or a function whose wavelengths do not depend on equation.grid.domain_extent."
+        )
 
 
 def _checked_model(settings: Resolved) -> Model:
@@ -110,14 +124,6 @@ def _checked_model(settings: Resolved) -> Model:
     own_measures.check(settings, evaluation.steps)
     for stage in models.stages(settings) if settings.will_train else ():
         stage.loss(model)
-        if stage.mirror and isinstance(grid, WalledGrid) and not grid.walls.is_antisymmetric:
-            raise SetupError("-u(-x) does not meet these walls when u(x) does. Set training.mirror=false.")
-        if stage.mirror and (
-            settings.pde.subgrid
-            or any(settings.data.condition_axes.values())
-            or not _has_symmetry(settings, equations.equation(settings), _mirror)
-        ):
-            raise SetupError("-u(-x) does not solve this equation when u(x) does. Set training.mirror=false.")
         require_trainable(stage, trainable(model))
         if stage.penalty:
             PENALTIES[stage.penalty](model)
@@ -127,35 +133,6 @@ def _checked_model(settings: Resolved) -> Model:
         _require_window(settings, model, "validation", window, stage.validation_snapshots, key)
         _require_room_for_update(settings, model, stage)
     return model
-
-
-def _mirror(u: State) -> State:
-    return -u.flip(-1)
-
-
-def is_uniform(settings: Resolved) -> bool:
-    """Whether the equation is the same at every position of the fine grid."""
-    if settings.pde.has_walls:
-        return False
-    with equations.trying(settings, fine=True):
-        return _has_symmetry(settings, equations.physics(settings, fine=True), lambda u: u.roll(1, -1))
-
-
-def _has_symmetry(settings: Resolved, equation: Equation, transform: Callable[[State], State]) -> bool:
-    """Whether `transform` takes solutions of `equation` to solutions, over the times and sizes of the training data."""
-    data, count = settings.data, settings.data.train.snapshots
-    if data.path:
-        with files.open_file(settings) as file:
-            pairs, (first, last), count = file.pairs(data.dt), file.time_span(data.dt), len(file.times)
-        states = block_average(pairs.snapshots[:, 0], equation.grid.shape)
-    else:
-        first, last, fine = 0.0, (data.spin_up + count) * data.dt, equations.equation(settings, fine=True)
-        draws = draw_states(datasets.initial_condition(settings), fine, datasets.seed(settings, "train"), 2)
-        states = Observation(equation.channels, equation.grid.shape)(torch.from_numpy(draws).double())
-    # A smooth state could hide a term, such as one in the gradient of a field that starts uniform.
-    noise = torch.rand(states.shape, generator=torch.Generator().manual_seed(0), dtype=states.dtype)
-    states = states + 0.1 * along_fields(deviation(states), states) * noise
-    return is_symmetric(equation, transform, times_between(first, last, TIMES_PER_SNAPSHOT * count), states)
 
 
 def _require_window(settings: Resolved, model: Model, split: str, window: int, used: int | None, key: str) -> None:

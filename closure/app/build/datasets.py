@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,19 +10,21 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from closure import resources
 from closure.acceleration import Accelerator
 from closure.app.build import equations, files, reduction
 from closure.app.build.targets import call, function, instantiate, target
 from closure.app.config.schema import SPLITS, WALL_KEYS, Call, Resolved
 from closure.calibration import reference
 from closure.data import Simulation, Trajectories, cached, readers
-from closure.data.cache import cache_path, read_if_intact
-from closure.data.filters import FILTERS, Filter, gaussian
+from closure.data.cache import cache_path, chunks_folder, read_if_intact
+from closure.data.filters import FILTERS, Filter
 from closure.data.initial_conditions import InitialCondition
 from closure.data.observation import Observation
 from closure.data.samplers import Sampler, Uniform
 from closure.data.subgrid import block_size, fit_compression
 from closure.data.wall_filters import between_walls
+from closure.equations import StaggeredFlow
 from closure.errors import SetupError, require_choice
 from closure.evaluation.full_grid import projected
 from closure.files import plain_name
@@ -43,11 +46,16 @@ def seed(settings: Resolved, split: str) -> tuple[int, int]:
     return settings.data.seed, SPLITS.index(split)
 
 
+def fine_cells_per_cell(settings: Resolved) -> list[int]:
+    shapes = (equations.grid(settings, fine).shape for fine in (True, False))
+    return [fine // coarse for fine, coarse in zip(*shapes, strict=True)]
+
+
 def shifts(settings: Resolved) -> tuple[int, ...]:
-    """Evenly spaced offsets within a coarse cell, in fine cells."""
+    """Evenly spaced offsets within a coarse cell, in fine cells along every axis."""
     if (count := settings.data.shifts) == 1:
         return (0,)
-    ratio = equations.grid(settings, fine=True).shape[-1] // equations.grid(settings).shape[-1]
+    ratio = min(fine_cells_per_cell(settings))
     if count > ratio or settings.pde.boundary != "periodic":
         raise SetupError(
             f"data.shifts={count} needs a periodic domain and as many fine cells in each coarse one; there are {ratio}."
@@ -92,7 +100,16 @@ def coarsening(settings: Resolved) -> Filter:
         raise SetupError("pde.subgrid and pde.boundary=inflow need data.filter=block_average.")
     if name != "gaussian" and width != 1:
         raise SetupError("data.filter_width belongs to data.filter=gaussian. The other filters are one cell wide.")
-    coarsen, grid = partial(gaussian, width=width) if name == "gaussian" else FILTERS[name], equations.grid(settings)
+    is_staggered = StaggeredFlow in getattr(target(settings, settings.pde, "pde"), "__mro__", ())
+    if is_staggered != (name == "face_average"):
+        raise SetupError("closure.StaggeredFlow and data.filter=face_average need each other. Choose both, or neither.")
+    if is_staggered and any("space" in axes for axes in settings.data.condition_axes.values()):
+        raise SetupError("data.filter=face_average cannot filter a condition that varies in space. Use NavierStokes.")
+    if name == "spectral_centred" and settings.pde.has_walls:
+        raise SetupError("Between walls, data.filter=spectral_cutoff already gives the cell centres. Use that.")
+    grid = equations.grid(settings)
+    options = {"gaussian": {"width": width}, "face_average": {"domain_extent": grid.domain_extent}}
+    coarsen = partial(FILTERS[name], **options[name]) if name in options else FILTERS[name]
     return between_walls(coarsen, grid) if isinstance(grid, WalledGrid) else coarsen
 
 
@@ -109,7 +126,7 @@ def simulation(settings: Resolved, split: str, compression: Tensor | None = None
     for key in unlike:
         found = f"data.fine.{key} is {getattr(data.fine, key)} and pde.{key} is {getattr(settings.pde, key)}"
         raise SetupError(f"The data and the model need one domain, but {found}. Give them one value.")
-    if fine.channels < (observed := equations.physics(settings).channels):
+    if fine.channels < (observed := equations.physics(settings).channels) and data.filter != "face_average":
         raise SetupError(f"data.fine has {fine.channels} channels, and needs at least the {observed} of pde, first.")
     try:
         model = ContinuousModel(fine, equations.solver(settings, fine=True), data.dt)
@@ -119,7 +136,22 @@ def simulation(settings: Resolved, split: str, compression: Tensor | None = None
         compression = torch.zeros(block_size(fine.grid.shape[-1], coarse.shape[-1]))
     observe = observation(settings, compression)
     start, dtype = initial_condition(settings), getattr(torch, data.dtype)
-    return Simulation(model, start, observe, data.spin_up, dtype, conditions=samplers(settings, split))
+    where = {"early": _early_spin_up(settings), "device": str(resources.device(data.device))}
+    return Simulation(model, start, observe, data.spin_up, dtype, conditions=samplers(settings, split), **where)
+
+
+def _early_spin_up(settings: Resolved) -> tuple[ContinuousModel, int] | None:
+    data, shape = settings.data, equations.grid(settings, fine=True).shape
+    if not data.early_spin_up:
+        return None
+    if data.conditions or data.fine.boundary != "periodic" or not shape:
+        raise SetupError(
+            "data.early_spin_up needs a periodic grid and no conditions. Set it to 0, and raise data.spin_up."
+        )
+    step = data.solver.step and 2 * data.solver.step
+    cheaper = settings.replacing({"data.fine.cells": [math.ceil(n / 2) for n in shape], "data.solver.step": step})
+    model = ContinuousModel(equations.equation(cheaper, fine=True), equations.solver(cheaper, fine=True), data.dt)
+    return model, data.early_spin_up
 
 
 def _compression_runs(settings: Resolved) -> Plain:
@@ -135,6 +167,7 @@ def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
     key |= {"coarse_cells": coarse.grid.shape, "coarse_channels": coarse.channels}
     if data.conditions:
         key["conditions"] = data.plain()["conditions"], getattr(data, split).plain()["conditions"]
+    key |= data.plain(include={"early_spin_up", "device"}, exclude_defaults=True)
     if data.filter != "block_average":
         key["filter"] = [data.filter, data.filter_width]
     if settings.pde.subgrid:
@@ -169,7 +202,6 @@ def stored(settings: Resolved, split: str, accelerator: Accelerator | None = Non
         views = shifts(settings) if split == "train" else (0,)
         if settings.data.path:
             return files.read(settings, split, coarsening(settings), views)
-        # Always on the CPU: the data is then the same whoever generates it first.
         with (accelerator or generator(settings)).active(label="data"):
             return _from_release_0_1(settings, split) or _generate(settings, split, views)
 
@@ -192,7 +224,7 @@ def with_longer_conditions(settings: Resolved, test: Trajectories, snapshots: in
     if not test.conditions.has_series or snapshots <= test.length:
         return test
     fine = simulation(settings.on_test_domain(), "test", stored(settings, "test").compression)
-    drawn = fine.draw_conditions(seed(settings, "test"), len(test), snapshots * settings.data.stride)
+    drawn = fine.draw_conditions(seed(settings, "test"), range(len(test)), snapshots * settings.data.stride)
     given = fine.observed_conditions(drawn).to(test.snapshots.device, test.snapshots.dtype)
     return replace(test, conditions=given if settings.has_space else given.without_space())
 
@@ -206,9 +238,16 @@ def _generate(settings: Resolved, split: str, views: tuple[int, ...]) -> Traject
         fine = replace(simulation(settings, "train"), observe=lambda u: u[:, :1])
         fields = fine.run(seed(settings, "train"), **_compression_runs(settings), derivatives=False).snapshots
         compression = fit_compression(fields, equations.grid(settings).shape[-1], settings.pde.subgrid)
+    folder = chunks_folder(cache_path(Path(settings.data.cache_dir).expanduser(), *_cache_entry(settings, split)))
+
+    def kept(rows: range, make: Callable[[], Trajectories]) -> Trajectories:
+        return cached(folder, "chunk", {"first": rows.start, "stop": rows.stop}, make)
+
     with progress_bar(f"Generating {split} data") as report:
         options = getattr(settings.data, split).sizes | {"derivatives": split != "test", "on_progress": report}
-        data = replace(simulation(settings, split, compression), shifts=views).run(seed(settings, split), **options)
+        data = replace(simulation(settings, split, compression), shifts=views).run(
+            seed(settings, split), **options, kept=kept
+        )
     return replace(data, compression=compression)
 
 

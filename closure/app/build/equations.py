@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 
+from closure import resources
 from closure.app.build import reduction
 from closure.app.build.targets import call, instantiate, section, target
 from closure.app.config.schema import WALL_KEYS, Resolved
@@ -53,6 +54,8 @@ def physics(settings: Resolved, fine: bool = False) -> Equation:
         return made
 
     domain = grid(settings, fine)
+    if domain.ndim > 1:
+        resources.keep_freed_memory()
     if not named.is_own and target(settings, named, name) not in (NoEquation, ODE):
         domain.require_space(str(named.target), "Give a closure.ODE with pde=ode, or use pde=none.")
     result = Walled(equation_on, domain) if isinstance(domain, WalledGrid) else equation_on(domain)

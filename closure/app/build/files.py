@@ -14,7 +14,7 @@ from closure.app.build import equations
 from closure.app.build.targets import call, target
 from closure.app.config.schema import AUTO, SPLITS, Resolved, Settings
 from closure.data import Trajectories, readers
-from closure.data.filters import Filter
+from closure.data.filters import Filter, shifted
 from closure.equations import ODE, NoEquation
 from closure.errors import SetupError
 from closure.reporting.progress import progress_bar
@@ -71,11 +71,11 @@ def read(settings: Resolved, split: str, coarsen: Filter, shifts: tuple[int, ...
     data, shape = settings.data, equations.grid(settings).shape
 
     def observe(shift: int, u: Tensor) -> Tensor:
-        return coarsen(u.roll(shift, -1) if shift else u, shape)
+        return coarsen(shifted(u, shift), shape)
 
     with open_file(settings) as file, progress_bar(f"Reading {split} data") as report:
         if digest(settings) != data.digest:
             raise SetupError(f"{data.path} has changed since this run began. Restore it, or start a new run.")
         (rows, times), dtype = parts(settings, file)[split], getattr(torch, data.dtype)
-        first, *rest = (file.load(rows, times, data.dt, partial(observe, shift), dtype, report) for shift in shifts)
-    return Trajectories.joined([first, *rest]) if rest else first
+        views = (file.load(rows, times, data.dt, partial(observe, shift), dtype, report) for shift in shifts)
+        return Trajectories.joined(views, len(rows) * len(shifts)) if len(shifts) > 1 else next(views)

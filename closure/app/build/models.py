@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from closure.app.build import equations, own_measures
+from closure.app.build import equations, own_measures, symmetries
 from closure.app.build.targets import call, instantiate, section
 from closure.app.config.schema import Resolved
 from closure.equations import ClosedEquation, Equation, InflowOutflow
@@ -14,6 +14,7 @@ from closure.equations.standardised import Standardised
 from closure.errors import SetupError, require_choice
 from closure.evaluation import Evaluation
 from closure.gradients import GRADIENTS
+from closure.keys import Plain
 from closure.models import ContinuousModel, DiscreteModel, Model
 from closure.modules import count_numbers, example_weight, in_precision, initialise_lazy_layers, seeded, trainable
 from closure.solvers import Solver
@@ -65,8 +66,10 @@ def model(settings: Resolved) -> Model:
 
 def _continuous(settings: Resolved) -> Model:
     spec, base = settings.model, equations.interior(settings)
-    if spec.defects or spec.latent:
-        raise SetupError("defects and model.latent belong to discrete models. Use model=defects or recurrent.")
+    if spec.defects or spec.latent or spec.prediction:
+        raise SetupError(
+            "defects, model.prediction and model.latent belong to discrete models. Use model=defects or recurrent."
+        )
     scales = _network_units(settings, base.channels)
     closed = ClosedEquation(
         base, network(settings), spec.physics, spec.memory, spec.decay, scales, _conditions(settings)
@@ -89,9 +92,8 @@ def _discrete(settings: Resolved) -> Model:
     predictor = baseline(settings) if spec.physics and not direct else None
     history = spec.memory, direct, spec.defects, spec.latent, spec.warmup if spec.latent else 1
     scales = _network_units(settings, count)
-    return DiscreteModel(
-        network(settings), settings.interval, count, predictor, *history, scales, _conditions(settings)
-    )
+    further = _conditions(settings), spec.prediction, equations.interior(settings).constraint
+    return DiscreteModel(network(settings), settings.interval, count, predictor, *history, scales, *further)
 
 
 def network_channels(settings: Resolved) -> tuple[int, int]:
@@ -99,15 +101,15 @@ def network_channels(settings: Resolved) -> tuple[int, int]:
     with section("model", spec.plain()):
         inputs, outputs = DiscreteModel.network_channels(count, spec.memory, spec.defects, spec.latent)
     inputs, outputs = (count + spec.memory,) * 2 if spec.kind == "continuous" else (inputs, outputs)
-    return inputs + len(spec.conditions), outputs
+    return inputs + count * spec.prediction + len(spec.conditions), outputs
 
 
 def network(settings: Resolved, place: str = "cpu") -> nn.Module:
     known, (inputs, outputs) = equations.known(settings), network_channels(settings)
     if scales := _network_units(settings, known.channels):
         known = Standardised(known, scales)
-    sizes = {"inputs": inputs, "outputs": outputs, "latent": settings.model.latent}
-    sizes["conditions"] = len(settings.model.conditions)
+    sizes: Plain = {"inputs": inputs, "outputs": outputs, "latent": settings.model.latent}
+    sizes |= {"conditions": len(settings.model.conditions), "dt": settings.interval}
     with equations.trying(settings), seeded(settings.seed), torch.device(place):
         result = instantiate(settings, settings.network, "network", grid=known.grid, equation=known, **sizes)
         if not isinstance(result, nn.Module):
@@ -155,7 +157,9 @@ def evaluation(settings: Resolved) -> Evaluation:
 def stages(settings: Resolved) -> list[Stage]:
     """One stage for each entry of training.stages, which changes the other training settings."""
     given = settings.gradient.plain() | settings.training.plain() | {"units": units(settings)}
-    given["loss_terms"] = own_measures.loss_terms(settings)
+    given |= {"loss_terms": own_measures.loss_terms(settings), "grid": equations.state_grid(settings)}
+    mirrors = any(own.get("mirror", given["mirror"]) for own in (settings.training.stages or {"": {}}).values())
+    given["symmetries"] = symmetries.mirror_images(settings) if mirrors else ()
     common = {field.name: given[field.name] for field in fields(Stage)}
     named = {f"training.stages.{name}": own for name, own in (settings.training.stages or {}).items()}
     if name := next((name for name, own in named.items() if "loss_terms" in own), None):

@@ -12,7 +12,16 @@ from closure.errors import SetupError
 from closure.keys import Plain, is_within, leaves
 
 FILE_KEYS = list(dropwhile(lambda key: key != "path", Data.model_fields))  # the schema lists them last
-SIMULATION_KEYS = ("seed", "fine", "tolerance", "solver", "spin_up", *(f"{split}.conditions" for split in SPLITS))
+SIMULATION_KEYS = (
+    "seed",
+    "fine",
+    "tolerance",
+    "solver",
+    "spin_up",
+    "early_spin_up",
+    "device",
+    *(f"{split}.conditions" for split in SPLITS),
+)
 # These only bound a length, so that one command can shorten any experiment. They are refused when swept.
 LENGTHS = ("training.unroll", "training.ramp", "model.warmup", "evaluation.long_run_steps")
 
@@ -87,7 +96,7 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
     objectives = {stage["objective"] for stage in stages}
     if config.will_train and "trajectory" not in objectives and "work" not in config.evaluation.diagnostics:
         keys = [f"training.{key}" for key in ("unroll", "ramp", "loss_decay", "geometric", "teacher_forcing")]
-        keys += ["training.loss_terms"]
+        keys += ["training.loss_terms", "training.loss_waves"]
         yield "training=trajectory", [*keys, *["gradient"] * (config.gradient.method != "backprop")]
     if "derivative" not in objectives:
         yield "training=derivative", ["training.labels"]

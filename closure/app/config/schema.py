@@ -120,8 +120,10 @@ class Data(Section, Generic[Auto]):
     dtype: Precision | Auto = key("float64", "The precision of the fine simulation and of the stored data.")
     dt: Positive | Auto = key(..., "The time between stored snapshots.")
     spin_up: Whole = key(0, "Snapshots that are dropped from the start.")
+    early_spin_up: Whole = key(0, "Snapshots before those, on half the fine cells along each axis, at twice the step.")
+    device: str = key("cpu", "Where the fine simulation runs: cpu, cuda or cuda:N.")
     shifts: Count | Auto = key(1, "Training trajectories from each fine one, at offsets within a coarse cell.")
-    filter: str = key("block_average", "From the fine grid to the coarse. Or gaussian, spectral_cutoff, subsample.")
+    filter: str = key("block_average", "Or gaussian, spectral_cutoff, spectral_centred, subsample or face_average.")
     filter_width: Positive = key(1.0, "The width of the Gaussian filter, in coarse cells.")
     locate: bool = key(True, "Puts the coarse grid where the filter gives its values. With false it begins at 0.")
     stride: Count = key(1, "The model sees every so-manyth snapshot.")
@@ -158,6 +160,7 @@ class ModelForm(Section, Generic[Auto]):
     physics: bool = key(True, "Whether the coarse equation is part of the model.")
     memory: Whole = key(0, "The past states that a discrete model reads, or a continuous one's latent channels.")
     defects: bool = key(False, "A discrete model also reads what the solver missed on its past steps.")
+    prediction: bool = key(False, "A discrete model also reads the result of the solver's present step.")
     latent: Whole = key(0, "The channels that a discrete model's recurrent network keeps.")
     decay: NonNegative | Auto = key(3.0, "The decay rate of a continuous model's latent channels.")
     warmup: Count = key(40, "The snapshots that initialise latent channels.")
@@ -179,9 +182,10 @@ class Training(Section, Generic[Auto]):
     labels: Literal["stored", "finite_difference"] = key("stored", "Where the derivatives come from.")
     loss_decay: NonNegative = key(0.0, "Weights the squared error at time t by exp(-2 loss_decay t).")
     geometric: bool = key(False, "Takes the geometric mean of the squared error over windows and steps.")
+    loss_waves: Positive | None = key(None, "Errors in waves shorter than so many in the domain count ever less.")
     teacher_forcing: Positive | None = key(None, "The updates or epochs on whose scale teacher forcing fades.")
     input_noise: NonNegative = key(0.0, "The standard deviation of noise on the given snapshots.")
-    mirror: bool = key(False, "Also trains on -u(-x). It is refused if the equation lacks that symmetry.")
+    mirror: bool = key(False, "Also trains on the mirror images and rotations that solve the equation.")
     penalty: str | None = key(None, "l2, spectral_radius, spectral_abscissa, eigenvalue_squares or unstable_squares.")
     penalty_weight: NonNegative = key(1e-6, "Multiplies that penalty.")
     loss_terms: dict[str, LossTerm] = key({}, "Your own terms of the loss by name, each a _target_ with a weight.")
@@ -190,7 +194,9 @@ class Training(Section, Generic[Auto]):
     max_updates: Whole | None = key(None, "Stops any run early, and leaves its schedules as they are.")
     starts: Count = key(1, "Shares the length among so many initial weights, and keeps what validates best.")
     batch_size: Count = key(32, "The windows in each update.")
-    optimiser: Literal["adam", "soap", "full_soap", "gauss_newton"] | Auto = key("soap", "The optimiser.")
+    optimiser: Literal["adam", "soap", "full_soap", "gauss_newton", "nelder_mead"] | Auto = key(
+        "soap", "The optimiser."
+    )
     learning_rate: Positive = key(1e-2, "The peak rate.")
     schedule: Literal["constant", "linear"] = key("linear", "A linear rate rises shortly, and then falls to 0.")
     clip: Positive | None = key(None, "The largest norm of the gradient.")
@@ -212,7 +218,7 @@ class Scoring(Section, Generic[Auto]):
     threshold: Positive = key(0.4, "The relative error that ends the VPT.")
     correlation: Annotated[Positive, Field(le=1)] | None = key(None, "The level that ends the correlation time.")
     channels: Count | None = key(None, "Scores read only the first so many channels.")
-    cells: Count | None = key(None, "Scores read the fields averaged to so many cells.")
+    cells: Count | None = key(None, "Scores read the fields averaged to so many cells along each axis.")
     domain_factor: Count = key(1, "Tests on a domain so many times as long, with cells of the same size.")
     diagnostics: tuple[str | Call, ...] = key((), "Further measurements, such as [long_run,{_target_:my.function}].")
     long_run_steps: Count = key(4000, "The length of the lyapunov and long_run forecasts.")
@@ -337,4 +343,6 @@ class Resolved(Settings[Never]):
         keys = [f"{grid}.{size}" for grid in ("pde", "data.fine") for size in ("cells", "domain_extent")]
         sizes = {key: size for key in (*keys, "evaluation.cells") if (size := lookup(values, key))}
         longer = {key: [factor * n for n in x] if isinstance(x, list) else factor * x for key, x in sizes.items()}
+        if self.data.initial_condition.target == "closure.RandomWaves":  # which then keep their wavelengths
+            longer["data.initial_condition.repeats"] = factor * self.data.initial_condition.arguments.get("repeats", 1)
         return self.replacing(longer | {"evaluation.domain_factor": 1}) if factor > 1 else self

@@ -28,7 +28,7 @@ def outline(config: Config, notes: list[str]) -> Config:
     """All that can be decided at once, without simulating or storing any data."""
     config = with_settings_of_the_weights(config)
     require_no_use_of_space(config)
-    config = file.from_file(config, notes) if config.data.path else simulation.outline(config)
+    config = file.from_file(config, notes) if config.data.path else simulation.outline(config, notes)
     require_no_use_of_space(config)  # now that a file has shown its axes
     return model.outline(spaceless.with_dense_network(config))
 

@@ -9,7 +9,15 @@ from closure.errors import SetupError
 from closure.keys import is_within, leaves, lookup
 
 # With other values for these, the same weights would be another function.
-OF_THE_NETWORK = ("network", "units", "reduction.modes", "model.kind", "model.physics", "model.conditions")
+OF_THE_NETWORK = (
+    "network",
+    "units",
+    "reduction.modes",
+    "model.kind",
+    "model.physics",
+    "model.prediction",
+    "model.conditions",
+)
 ONLY_AT_THE_START = "network.last_layer_gain"
 
 

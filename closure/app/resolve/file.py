@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from closure.app.build import checks, datasets, equations, files
+from closure.app.build import datasets, equations, files, symmetries
 from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
 from closure.app.resolve.model import with_precision
 from closure.app.resolve.pending import provisional
@@ -13,7 +13,7 @@ from closure.app.resolve.simulation import located
 from closure.calibration import probes
 from closure.data import readers
 from closure.data.readers import DataFile
-from closure.data.readers.data_file import IGNORE_POINTS, IGNORE_TIMES, require_fits
+from closure.data.readers.data_file import IGNORE_POINTS, IGNORE_TIMES
 from closure.errors import SetupError
 from closure.grid import one_or_all
 from closure.keys import Plain
@@ -90,7 +90,6 @@ def _with_grid(config: Config, file: DataFile) -> Config:
     shape: Any = most if pde.cells == AUTO else pde.cells if isinstance(pde.cells, tuple) else [pde.cells] * len(most)
     if len(shape) != len(most) or any(ours > theirs for ours, theirs in zip(shape, file.shape, strict=True)):
         raise SetupError(f"pde.cells is {one_or_all(shape)}, and can be at most the file's {one_or_all(file.shape)}.")
-    require_fits(len(file.trajectories) * len(file.times) * file.channels * math.prod(shape))
     changes = {"data.dt": dt, "pde.domain_extent": extent, "pde.cells": one_or_all(shape)}
     changes["data.condition_axes"] = {condition.name: condition.varies_along for condition in file.conditions}
     changes |= {"pde.channels": file.channels} if pde.arguments.get("channels") == AUTO else {}
@@ -132,9 +131,9 @@ def _useful_shifts(settings: Resolved) -> int:
     if not equation.grid.ndim:
         return 1
     numbers = train.trajectories * train.snapshots * equation.channels * math.prod(equation.grid.shape)
-    most = min(MOST_SHIFTS, equations.grid(settings, fine=True).shape[-1] // equation.grid.shape[-1])
+    most = min(MOST_SHIFTS, *datasets.fine_cells_per_cell(settings))
     is_useful = most > 1 and numbers < SCARCE_NUMBERS and not settings.network.is_own
-    return most if is_useful and checks.is_uniform(settings) else 1
+    return most if is_useful and symmetries.is_uniform(settings) else 1
 
 
 def _usage(config: Config, file: DataFile) -> Iterator[tuple[str, str]]:
@@ -142,7 +141,10 @@ def _usage(config: Config, file: DataFile) -> Iterator[tuple[str, str]]:
     cells, extent = (" x ".join(f"{x:.8g}" for x in values) for values in (grid.shape, grid.domain_extent))
     if grid.ndim:
         yield "Coarse grid", f"{cells} cells on {extent} by {data.filter}, with snapshots {data.dt:.8g} apart"
-        yield "Positions", "the first coarse point is at " + ", ".join(f"{grid.centres(a)[0]:.8g}" for a in grid.axes)
+        yield (
+            "Positions",
+            "the first coarse point is at " + ", ".join(f"{grid.centres(a).min():.8g}" for a in grid.axes),
+        )
     for split, (rows, times) in files.parts(config, file).items():
         yield split.capitalize(), f"trajectories {rows[0]} to {rows[-1]}, snapshots {times[0]} to {times[-1]}"
 

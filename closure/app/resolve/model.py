@@ -16,6 +16,7 @@ from closure.calibration.coarse import Sizes, coarse_step, condition_units, roun
 from closure.data import Trajectories
 from closure.data.precision import need_for_double
 from closure.data.readers.splits import FEWEST_TO_HOLD_OUT
+from closure.equations import Flow
 from closure.errors import SetupError
 from closure.keys import Plain
 from closure.modules import count_numbers, trainable
@@ -91,7 +92,7 @@ def with_precision(config: Config, pairs: Trajectories, last_time: float, notes:
 
 def from_training_data(config: Config, notes: list[str], accelerator: Accelerator | None) -> Config:
     checks.check_data(settings := provisional(config))
-    # Only the training data is measured, but a fault in the others is found now.
+    # Scales are measured on the training data alone, but a fault in the others is found now.
     train, *others = (datasets.load(settings, split, accelerator) for split in SPLITS)
     pairs = typical_pairs(train)
     if not config.data.path:
@@ -99,7 +100,11 @@ def from_training_data(config: Config, notes: list[str], accelerator: Accelerato
         on_grid = typical_pairs(datasets.on_grid(settings, "train")) if config.reduction.modes else pairs
         config = with_precision(config, on_grid, last, notes)
     if config.solver.step == AUTO:
-        step = coarse_step(SCHEMES[str(config.solver.method)](), equations.equation(settings), train)
+        # Other conditions can need a shorter step, whose error would pass for the closure's.
+        splits = zip(SPLITS, (settings, settings, settings.on_test_domain()), (train, *others), strict=True)
+        limiting = [(own, data) for x, own, data in splits if x == "train" or getattr(config.data, x).conditions]
+        scheme = SCHEMES[str(config.solver.method)]()
+        step = min(coarse_step(scheme, equations.equation(own), data) for own, data in limiting)
         config = config.replacing({"solver.step": step})
     notes.append(describe_solver("Coarse model", config.solver.method, config.solver.step))
     config = _filled(
@@ -113,6 +118,8 @@ def _expects_standard_units(config: Config, network: nn.Module) -> bool:
     """PyTorch's layers start with weights for values of size 1. A formula, or a network given scales, has units."""
     given, named = config.network.arguments, inspect.signature(target(config, config.network, "network")).parameters
     waiting = [key.removeprefix("network.") for key, name in wanted(config).items() if name in NEUTRAL]
+    if getattr(network, "has_units", False):
+        return False
     if any(given.get(key) is not None and key not in waiting for key in NEUTRAL):
         return False
     if any(kind.__module__.startswith("closure.") for kind in type(network).__mro__):
@@ -134,7 +141,9 @@ def _with_scales(config: Config, pairs: Trajectories, network: nn.Module, notes:
     predicted = models.baseline(settings, rough)(t, before) if config.model.physics else before
     missing = (after if is_direct else (after - predicted) / dt).nan_to_num(0, 0, 0)
     sizes = Sizes(before, equations.equation(settings)(t, before), missing, dt)
-    measured = sizes.of_each_field(equations.interior(settings).channels * isinstance(network, EnergyConservingClosure))
+    interior = equations.interior(settings)
+    has_one_scale = isinstance(network, EnergyConservingClosure) or isinstance(interior, Flow)
+    measured = sizes.of_each_field(interior.channels * has_one_scale)
     measured = sizes.of_coefficients() if config.reduction.modes else measured
     values: Plain = {f"units.{key}": numbers if has_units else None for key, numbers in asdict(measured).items()}
     values |= {f"scaling.{key}": value for key, value in sizes.pooled().items()}

@@ -8,7 +8,7 @@ from closure.grid import one_or_all
 from closure.keys import Plain, changed, leaves, lookup
 from closure.solvers.by_name import SCHEMES
 
-FINE_CELLS_PER_CELL = 8
+FINE_CELLS_PER_CELL = {1: 8, 2: 4, 3: 2}  # to begin with, by the number of axes
 # The scales that a network can ask for, with the values that leave it as it is.
 NEUTRAL = {"input_shift": 0.0, "input_scale": 1.0, "output_scale": 1.0, "rate_scale": 1.0}
 STAND_INS: Plain = {
@@ -51,7 +51,7 @@ def provisional(config: Config) -> Resolved:
     }
     if "data.fine.cells" in keys and (cells := config.pde.cells) != AUTO:
         shape = cells if isinstance(cells, tuple) else [cells]
-        changes["data.fine.cells"] = one_or_all([FINE_CELLS_PER_CELL * count for count in shape])
+        changes["data.fine.cells"] = one_or_all([FINE_CELLS_PER_CELL.get(len(shape), 1) * count for count in shape])
     if any(key.startswith("units.") for key in keys if key != "units.conditions"):
         changes["units"] = {}
     for name in ("solver", "data.solver"):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from closure.acceleration import Accelerator
 from closure.app.build import checks, datasets, equations, files
-from closure.app.config.schema import AUTO, SPLITS, WALL_KEYS, Config
+from closure.app.config.schema import AUTO, SPLITS, WALL_KEYS, Call, Config
 from closure.app.resolve.fingerprint import data_digest
 from closure.app.resolve.pending import has_fixed_steps, pending, provisional
 from closure.calibration import probes, reference
@@ -17,6 +17,7 @@ from closure.keys import is_within
 from closure.solvers.automatic import suitable_scheme
 from closure.solvers.by_name import SCHEMES
 
+MOST_HALVINGS = 6  # of data.dt=auto, for the sake of a condition
 ONLY_FROM_A_FILE = ("pde", "data.dtype", "data.shifts", *(f"data.{split}" for split in SPLITS))
 
 
@@ -41,7 +42,7 @@ def describe_solver(label: str, method: str | None, step: object) -> str:
     return f"{label:<13}{method}" + (f" in steps of {step:.6g}" if step else "")
 
 
-def outline(config: Config) -> Config:
+def outline(config: Config, notes: list[str]) -> Config:
     pde, data = config.pde, config.data
     if not (pde.target and files.has_equation(config) and data.initial_condition.target):
         raise SetupError("Give an equation with pde=NAME, or a file with +experiment=own_data data.path=FILE.")
@@ -62,8 +63,21 @@ def outline(config: Config) -> Config:
         probes.require_rate_shape(equations.physics(settings), "pde")
     with equations.trying(settings, fine=True):
         probes.require_rate_shape(fine, "data.fine")
-    if data.dt == AUTO:
-        config = config.replacing({"data.dt": starts.snapshot_interval(fine, datasets.first_trajectories(settings))})
+    dt = starts.snapshot_interval(fine, datasets.first_trajectories(settings)) if data.dt == AUTO else settings.data.dt
+    firsts = [(datasets.seed(settings, split), 0) for split in SPLITS]
+    for halvings in range(MOST_HALVINGS + 1):
+        if not (name := starts.unresolved_series(fine, firsts, dt / 2**halvings)):
+            dt /= 2**halvings
+            break
+        if data.dt != AUTO:
+            notes.append(
+                f"Warning: the condition {name} varies faster than snapshots {dt:g} apart can show, so the data is "
+                "made with a smoother one. Shorten data.dt to follow it."
+            )
+            break
+    else:
+        raise SetupError(f"The condition {name} is not smooth in time, so it gives no time scale. Set data.dt.")
+    config = config.replacing({"data.dt": dt})
     return located(with_method(config.replacing({"data.digest": None}), "data.solver", fine), fine.grid)
 
 
@@ -73,6 +87,8 @@ def _require_drawn(config: Config) -> None:
             f"Generated data needs to know how to draw each condition: data.conditions.{names[0]}=[LOW,HIGH]."
         )
     for split in SPLITS:
+        if bare := [name for name, x in config.data.drawn_in(split).items() if isinstance(x, Call) and not x.target]:
+            raise SetupError(f"The condition {bare[0]} of the {split} data needs a _target_, which no split inherits.")
         if unknown := config.data.drawn_in(split).keys() - names.keys():
             raise SetupError(f"data.{split}.conditions has {min(unknown)}, which is not among data.conditions.")
 

@@ -114,9 +114,15 @@ class Assessment:
         from closure.reporting.run_figures import Figures  # matplotlib takes a while to load
 
         figures = Figures(self.path / "figures", self.title, dt, self.evaluation)
-        if self.settings.has_space:
-            figures.forecast(first["reference"], first["test"], scores["test"], equations.state_grid(self.settings))
+        grid = equations.state_grid(self.settings)
+        if grid.ndim > 1:
+            figures.planes(first, grid)
+            figures.spectra(scores)
+        elif grid.ndim:
+            figures.forecast(first["reference"], first["test"], scores["test"], grid)
         else:
             figures.curves({part: first[part] for part in (*self.scored, "reference")})
         figures.error_growth(scores)
+        if self.evaluation.correlation:
+            figures.correlation(scores)
         return figures

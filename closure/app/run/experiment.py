@@ -19,7 +19,7 @@ from closure.app.resolve.fingerprint import warn_if_changed
 from closure.app.run import author_weights
 from closure.app.run.assessment import Assessment
 from closure.app.run.folder import RunFolder
-from closure.data import Trajectories
+from closure.data import Trajectories, storage
 from closure.errors import SetupError
 from closure.files import write_stamped
 from closure.models import ContinuousModel
@@ -75,7 +75,8 @@ class Experiment:
         for name in ("metrics.json", "traceback.txt"):
             (path / name).unlink(missing_ok=True)
         on_device = torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
-        with on_device, full_precision(next(self.model.parameters())):
+        spilling = storage.spilling_into(Path(settings.data.cache_dir).expanduser())
+        with on_device, spilling, full_precision(next(self.model.parameters())):
             test, validation = self._load("test"), self._load("validation")
             if settings.will_train:
                 self._train(folder, validation)

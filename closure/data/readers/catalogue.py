@@ -47,6 +47,7 @@ class ArrayCatalogue:
     variables: dict[str, Variable] = field(default_factory=dict)
     attributes: dict[str, float] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
+    varying_attributes: dict[str, Variable] = field(default_factory=dict)  # of stacked files or groups, one for each
 
     def add_attributes(self, owner: str, attributes: dict[str, Any]) -> None:
         for name, value in attributes.items():

@@ -23,11 +23,12 @@ from closure.data.readers.groups import with_groups_stacked
 from closure.data.readers.options import ReadOptions
 from closure.data.readers.paths import opened
 from closure.data.readers.variables import IF_NO_SPACE, NAMES, SPACE, printable, role_of, short_name
+from closure.data.storage import allocate
 from closure.data.trajectories import Trajectories
 from closure.errors import SetupError, require_count
 from closure.walls.grids import FEWEST_CELLS
 
-MOST_IN_FIELD, MOST_IN_SNAPSHOT, MOST_KEPT = 2**35, 2**22, 2**28  # numbers
+MOST_IN_FIELD, MOST_IN_SNAPSHOT = 2**35, 2**22  # numbers
 BLOCK_SIZE = 2**21  # numbers read at once
 SAMPLES = 16
 NEGLIGIBLE_IMAGINARY_PART = 1e-5
@@ -115,11 +116,10 @@ class DataFile:
         dtype: torch.dtype = torch.float64,
         on_progress: Callable[[float], None] = lambda fraction: None,
     ) -> Trajectories:
-        """That part of the file, filtered by `observe` block by block, so that only the result must fit in memory."""
+        """That part of the file, filtered by `observe` block by block."""
         sources = [names for names in (self.names, self.derivative_names) if names]
         snapshot = observe(torch.zeros(1, self.channels, *self.shape, dtype=torch.float64)).shape[1:]
-        require_fits(len(trajectories) * len(times) * snapshot.numel())
-        stored = torch.empty(len(sources), len(trajectories), len(times), *snapshot, dtype=dtype)
+        stored = allocate((len(sources), len(trajectories), len(times), *snapshot), dtype)
         blocks = self._blocks(trajectories, times)
         for number, (rows, columns) in enumerate(blocks, 1):
             for target, names in zip(stored, sources, strict=True):
@@ -397,11 +397,6 @@ def data_file(
 ) -> Iterator[DataFile]:
     with opened(path) as contents:
         yield DataFile(contents, options or ReadOptions(), channels, has_walls)
-
-
-def require_fits(numbers: int) -> None:
-    remedy = "Lower pde.cells, or read a part with 'data.trajectories=[FIRST,STOP]' or 'data.times=[FIRST,STOP]'."
-    _require_size("On the coarse grid the data", numbers, MOST_KEPT, remedy)
 
 
 def _require_size(what: str, numbers: int, limit: int, remedy: str) -> None:

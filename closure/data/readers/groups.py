@@ -65,4 +65,5 @@ def _stacked_by(contents: ArrayCatalogue, keys: list[str], named: list[str]) -> 
                 rest.variables.pop(name, None)
                 rest.attributes.pop(name, None)
     joined = stacked({f"group {key}": member for key, member in members.items()})
+    rest.varying_attributes = joined.varying_attributes | contents.varying_attributes
     return replace(rest, variables=joined.variables | rest.variables, attributes=joined.attributes | rest.attributes)

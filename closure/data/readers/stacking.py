@@ -22,7 +22,9 @@ def stacked(members: Mapping[str, ArrayCatalogue]) -> ArrayCatalogue:
         values = np.array([member.attributes.get(name, np.nan) for member in members.values()])
         if (values == values[0]).all():
             contents.attributes[name] = float(values[0])
-        elif short_name(name) in STEP_NAMES:  # so that the steps are compared
+            continue
+        contents.varying_attributes[name] = in_memory(values, dimensions=("trajectory",))
+        if short_name(name) in STEP_NAMES:  # so that the steps are compared
             contents.variables.setdefault(name, in_memory(values))
     for member in members.values():
         contents.left_out |= member.left_out

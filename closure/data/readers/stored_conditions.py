@@ -1,7 +1,7 @@
 """The variables of a file that are conditions, and which of the field's axes each has."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
@@ -12,6 +12,8 @@ from closure.data.readers import variables
 from closure.data.readers.catalogue import ArrayCatalogue, Variable, in_memory
 from closure.data.readers.variables import SPACE, printable
 from closure.errors import SetupError
+
+AGREEMENT = 1e-2  # of two sets of coordinates, as a share of their spacing
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,17 @@ def find(
     contents: ArrayCatalogue, field: str, field_axes: Mapping[str, int], name: str, roles: Sequence[str] | None
 ) -> StoredCondition:
     """Its axes are told by their names or their lengths, unless `roles` lists them."""
-    beside = variables.nearest(
-        [x for x in (*contents.variables, *contents.attributes) if x.rpartition("/")[2] == name], field
-    )
+    held = (*contents.variables, *contents.attributes, *contents.varying_attributes)
+    beside = variables.nearest([x for x in dict.fromkeys(held) if x.rpartition("/")[2] == name], field)
     if len(beside) == 1 and beside[0] in contents.attributes:
         return StoredCondition(name, in_memory(np.array([contents.attributes[beside[0]]])), {})
+    contents = replace(contents, variables=contents.varying_attributes | contents.variables)
     (path,) = variables.named(contents, beside[0] if len(beside) == 1 else name, "data.conditions")
     variable, whole = contents.variables[path], contents.variables[field]
     lengths = {role: whole.shape[axis] for role, axis in field_axes.items() if role != "channel"}
     own = [axis for axis, length in enumerate(variable.shape) if length > 1]
     named = {whole.dimensions[axis]: role for role, axis in field_axes.items()} if whole.dimensions else {}
-    known = {axis: named[x] for axis, x in enumerate(variable.dimensions) if x in named}
+    known = {axis: named[x] for axis, x in enumerate(variable.dimensions) if x and x in named}
     known |= {0: "trajectory"} if variable.members and field_axes.get("trajectory") == 0 else {}
     known |= dict(zip(range(len(variable.shape)) if len(roles or ()) != len(own) else own, roles or (), strict=False))
 
@@ -79,4 +81,21 @@ def find(
         raise SetupError(
             f"The axes of the condition {variables.listing(contents, [path])} {problem} of the field: {sizes}. {remedy}"
         )
-    return StoredCondition(name, variable, dict(zip(found[0], own, strict=True)))
+    axes = dict(zip(found[0], own, strict=True))
+    for role, axis in axes.items() if variable.dimensions and whole.dimensions else ():
+        _require_same_points(contents, name, variable.dimensions[axis], whole.dimensions[field_axes[role]])
+    return StoredCondition(name, variable, axes)
+
+
+def _require_same_points(contents: ArrayCatalogue, name: str, own: str, fields: str) -> None:
+    """Of the condition's `own` dimension and the field's, if both have coordinates."""
+    by_name = {path.rpartition("/")[2]: variable for path, variable in contents.variables.items()}
+    if own == fields or own not in by_name or fields not in by_name:
+        return
+    ours, theirs = by_name[own].whole(), by_name[fields].whole()
+    is_alike = ours.shape == theirs.shape and (ours.dtype.kind in "Mm") == (theirs.dtype.kind in "Mm")
+    if not (is_alike and np.abs(ours - theirs).max() <= AGREEMENT * np.abs(np.diff(theirs)).min()):
+        raise SetupError(
+            f"The condition {printable(name)} is given at the points {printable(own)}, which are not the field's "
+            f"{printable(fields)}. Interpolate it to those, and save it there."
+        )

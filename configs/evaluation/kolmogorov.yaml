@@ -1,0 +1,2 @@
+steps: 140
+correlation: 0.95

@@ -1,0 +1,5 @@
+_target_: closure.FlowNet
+hidden: [16, 16, 16]
+width: 3
+input_scale: ${scaling.input_scale}
+last_layer_gain: ${scaling.last_layer_gain}
