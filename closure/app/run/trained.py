@@ -15,16 +15,19 @@ from closure.app.build import datasets, equations, models
 from closure.app.config import stored
 from closure.app.config.schema import SPLITS, Resolved
 from closure.app.resolve.fingerprint import data_digest, warn_if_changed
+from closure.app.run.exporting import export_run
 from closure.app.run.folder import RunFolder
 from closure.conditions import Conditions, from_arrays
 from closure.data import Trajectories
 from closure.data.forecasts import write_forecasts
 from closure.data.precision import depends_on_time, is_late
 from closure.errors import SetupError, require_choice, require_count
-from closure.export import export
-from closure.models import Model
+from closure.export import network_call
+from closure.keys import Plain
+from closure.models import ContinuousModel, Model
 from closure.modules import example_weight, in_precision
-from closure.rollout import rollout
+from closure.rollout import rollout, warm_up
+from closure.tensors import per_sample
 
 
 class TrainedModel:
@@ -49,28 +52,68 @@ class TrainedModel:
         the first snapshot of `past`. The result has the model's dtype and device.
         """
         require_count("steps", steps, 0)
-        like = example_weight(self.model)
-        past = past if isinstance(past, Tensor) else torch.from_numpy(np.array(past, np.float64, order="C"))
+        like, past = example_weight(self.model), _as_tensor(past)
+        self._require_shape("past", past, ("batch", "time"))
+        if not steps or not len(past):
+            return like.new_empty(len(past), steps, *past.shape[2:])
+        with (
+            self._starting_from(past, steps, time, conditions) as (past, times, given),
+            self._accelerator.active(steps, len(past), "forecast"),
+        ):
+            return rollout(self.model, past, steps, times, conditions=given).to(like.dtype)
+
+    def term(self, u: Any, time: Any = 0.0, conditions: Mapping[str, Any] | None = None) -> Tensor:
+        """The learned rate of change of the fields `u`, both in physical units and as (batch, channel, *space).
+
+        A continuous model adds it to du/dt. A discrete one adds `dt` times it, once a snapshot. A model with memory
+        needs the `past` of `forecast` in place of `u`, and the term is that of its last snapshot. `time` and
+        `conditions` are as in `forecast`.
+        """
+        model, like, u = self.model, example_weight(self.model), _as_tensor(u)
+        if self._resolved.model.kind == "direct":
+            raise SetupError("A direct model has no term: its network gives the next snapshot itself. Use forecast.")
+        has_past = model.warmup > 1 or u.ndim == 3 + self.grid.ndim
+        remark = f" This model has memory, and reads the last {model.warmup} snapshots." * (model.warmup > 1)
+        self._require_shape("u", u, ("batch", "time") if has_past else ("batch",), remark)
+        if not len(u):
+            return like.new_empty(0, model.observed, *self.grid.shape)
+        with self._starting_from(u if has_past else u[:, None], 1, time, conditions) as (past, times, given):
+            state = warm_up(model, past, times, given)
+            t = per_sample(times.to(state.dtype), state)
+            if isinstance(model, ContinuousModel):
+                with given.at(times, state):
+                    term = model.equation.learned(t, state)
+            else:
+                with given.at(times, state, self.dt):
+                    term = network_call(model, lambda: model(t, state)).output
+        return term[:, : model.observed].to(like.dtype)
+
+    def _require_shape(self, name: str, fields: Tensor, leading: tuple[str, ...], remark: str = "") -> None:
         expected = (self.model.observed, *self.grid.shape)
-        if past.shape[2:] != expected:
+        if fields.shape[len(leading) :] != expected:
             raise SetupError(
-                f"past must have the shape (batch, time, {', '.join(map(str, expected))}), not {tuple(past.shape)}."
+                f"{name} must have the shape ({', '.join(map(str, leading + expected))}), not {tuple(fields.shape)}."
+                + remark
                 + " This model forecasts coefficients, which basis.project(fields) gives." * bool(self.basis)
             )
-        if not steps or not len(past):
-            return like.new_empty(len(past), steps, *expected)
-        times = torch.as_tensor(time, dtype=torch.float64, device=like.device).expand(len(past))
+
+    @contextmanager
+    def _starting_from(
+        self, past: Tensor, steps: int, time: Any, conditions: Mapping[str, Any] | None
+    ) -> Iterator[tuple[Tensor, Tensor, Conditions]]:
+        """The snapshots that the model reads, their last times and the conditions, in the precision that they need."""
+        like = example_weight(self.model)
+        times = torch.as_tensor(time, dtype=torch.float64, device=like.device)
+        if times.shape not in ((), (1,), (len(past),)):
+            raise SetupError(
+                f"time must be one number or one for each of {len(past)} samples, not {tuple(times.shape)}."
+            )
+        times = times.expand(len(past))
         given = self._conditions(conditions or {}, times - (past.shape[1] - 1) * self.dt)
         past = past[:, -self.model.warmup :].to(like.device)
         dtype = torch.float64 if self._clock_needs_double(past, given, times + steps * self.dt, times) else like.dtype
-        with (
-            torch.no_grad(),
-            _in_precision(self.model, dtype, like.dtype),
-            self._accelerator.active(steps, len(past), "forecast"),
-        ):
-            return rollout(self.model, past.to(dtype), steps, times, conditions=given.to(like.device, dtype)).to(
-                like.dtype
-            )
+        with torch.no_grad(), _in_precision(self.model, dtype, like.dtype):
+            yield past.to(dtype), times, given.to(like.device, dtype)
 
     def _conditions(self, given: Mapping[str, Any], start: Tensor) -> Conditions:
         data = self._resolved.data
@@ -94,13 +137,12 @@ class TrainedModel:
         write_forecasts(Path(path).expanduser(), {"forecast": future}, self.grid, self.dt, times)
         return future
 
-    def export(self, path: str | Path, part: str = "step", batch: int | None = None) -> None:
-        """Saves the "step" or the "closure" alone for `torch.export.load`, which does not need this package."""
-        # A gradient method changes no value, and its backward pass cannot be exported.
-        model = models.model(self._resolved.replacing({"gradient.method": "backprop"}))
-        model.load_state_dict(self.model.state_dict())
-        data = self._resolved.data
-        export(model, self.grid, data.condition_axes, data.dt, Path(path).expanduser(), part, batch)
+    def export(self, path: str | Path, part: str | None = None, batch: int | None = None) -> Plain:
+        """Writes a .pt2, .pt, .onnx or .nc file that does not need this package, and gives its description.
+
+        `part` is the whole "step" or the "closure" alone. By default it is the step for .pt2, and else the closure.
+        """
+        return export_run(self._resolved, self.model, Path(path).expanduser(), part, batch)
 
     def data(self, split: str = "test", full_grid: bool = False) -> Trajectories:
         """The run's "train", "validation" or "test" data on the coarse grid.
@@ -113,6 +155,10 @@ class TrainedModel:
         return (datasets.on_grid if full_grid else datasets.load)(
             settings.replacing({} if settings.data.path else {"data.digest": data_digest(settings)}), split
         )
+
+
+def _as_tensor(fields: Any) -> Tensor:
+    return fields if isinstance(fields, Tensor) else torch.from_numpy(np.array(fields, np.float64, order="C"))
 
 
 @contextmanager
