@@ -1,11 +1,10 @@
 """Exported models, run by the code in the docs in a process that cannot import this package."""
 
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import torch
+from export_support import documented
 
 import closure
 
@@ -16,8 +15,9 @@ sys.modules["closure"] = None
 for name, (past, future) in torch.load("expected.pt").items():
     torch.testing.assert_close(forecast(f"{{name}}.pt2", past, 6, 1.5), future)
     torch.testing.assert_close(forecast(f"{{name}}.pt2", past[:1], 6, 1.5), future[:1])
-u, term = torch.load("term.pt")
+u, term = torch.load("expected_term.pt")
 torch.testing.assert_close(torch.export.load("term.pt2").module()(u), term)
+check_torchscript("term.pt")
 """
 FORCED = """
 import closure
@@ -54,10 +54,9 @@ def test_exported_models_reproduce_forecast_without_the_package(cli, small, tmp_
     torch.save(expected, "expected.pt")
     trained, u = closure.load("own", trust_code=True), expected["own"][0][:, 0]
     trained.export("term.pt2", "closure")
-    torch.save((u, trained.model.equation.learned(None, u).detach()), "term.pt")
-    page = (Path(__file__).parents[2] / "docs" / "outputs.md").read_text("utf-8")
-    (documented,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    script = WITHOUT_CLOSURE.format(documented=documented)
+    trained.export("term.pt")
+    torch.save((u, trained.term(u)), "expected_term.pt")
+    script = WITHOUT_CLOSURE.format(documented=documented("forecast") + documented("check_torchscript"))
     result = subprocess.run([sys.executable, "-I", "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
