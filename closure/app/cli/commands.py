@@ -13,8 +13,7 @@ from pathlib import Path
 import yaml
 from hydra.types import RunMode
 
-import closure
-from closure.app.cli.help import command_help
+from closure.app.cli.export import export
 from closure.app.config.arguments import Argument, config_folder, parse, quoted
 from closure.app.config.choices import require_effect
 from closure.app.config.composition import Composer
@@ -25,7 +24,6 @@ from closure.files import digest, plain_name
 from closure.keys import leaves
 
 TEMPLATE_DIR = Path(__file__).with_name("template")
-EXPORT_OPTIONS = {"part", "batch", "weights", "trust_code", "code_dir"}
 SWEEP_FLAGS, SHOW_FLAGS = {"-m", "--multirun"}, {"--cfg", "-c", "--cfg=job", "job", "--resolve", "--sources"}
 
 
@@ -164,18 +162,6 @@ def init(texts: list[str]) -> bool:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         print(shutil.copyfile(TEMPLATE_DIR / name, folder / name))
     print(f"\nTo train it:\n  cd {shlex.quote(str(folder))}\n  closure train --config-dir configs +experiment=mine")
-    return True
-
-
-def export(texts: list[str]) -> bool:
-    options = {argument.key: argument.value for argument in parse(texts[2:])}
-    if len(texts) < 2 or not texts[1].endswith(".pt2") or not set(options) <= EXPORT_OPTIONS:
-        raise SetupError(f"Give a run folder and a file whose name ends in .pt2.\n\n{command_help('export')}")
-    trust, code_dir = options.pop("trust_code", False) is True, options.pop("code_dir", None)
-    closure.load(texts[0], options.pop("weights", None), trust_code=trust, code_dir=code_dir).export(
-        texts[1], **options
-    )
-    print(f"Exported: {texts[1]}")
     return True
 
 

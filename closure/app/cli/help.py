@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from closure.app import CONFIG_DIR
+from closure.app.cli import export
 
 USAGE = """usage: closure COMMAND [key=value ...]
 
@@ -18,7 +19,7 @@ USAGE = """usage: closure COMMAND [key=value ...]
   compare    compare runs over their seeds:     closure compare DIR ... output=DIR
   inspect    show how a data file is read:       closure inspect FILE
   init       write an example of your own code:  closure init DIR
-  export     save a model for plain PyTorch:     closure export RUN_DIR model.pt2
+  export     save a model for another program:   closure export RUN_DIR model.onnx
 
 closure COMMAND --help lists its options."""
 COMMAND_NAMES = re.findall(r"^  (\w+)", USAGE, re.MULTILINE)
@@ -54,13 +55,7 @@ Compares the runs in run folders, sweeps, or folders of those. Runs that differ 
     "init": """usage: closure init DIR
 
 Writes a two-field equation, a network and their configs, to train and then to edit.""",
-    "export": """usage: closure export RUN_DIR FILE.pt2 [key=value ...]
-
-  part=step         step(state, time) gives the next snapshot; part=closure is the network alone
-  batch=N           fixes the batch size, which is otherwise free
-  weights=last      or best; by default those that were tested
-  trust_code=true   lets the run import classes from outside this package
-  code_dir=DIR      takes those from DIR, in place of the run's own copy""",
+    "export": export.HELP,
     "inspect": """usage: closure inspect FILE [pde=NAME ...] [key=value ...] [--config-dir DIR]
 
 Prints what is inferred from an HDF5, .npy, .npz, MATLAB or NetCDF file and, given an equation, how well the data
