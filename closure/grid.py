@@ -67,13 +67,13 @@ class Grid:
     def centres(self, axis: int | None = None) -> Tensor:
         """The positions along an axis, shaped to broadcast against a field."""
         axis = self.axis(axis)
-        numbers = torch.arange(self.shape[axis], dtype=torch.float64)
+        numbers = torch.arange(self.shape[axis], dtype=torch.float64, device="cpu")
         return self.along(axis, self.origin[axis] + (numbers + 0.5) * self.spacing[axis])
 
     def mode_numbers(self, axis: int | None = None) -> Tensor:
         """How many waves fit along an axis, for each mode of `torch.fft.rfftn`, shaped to broadcast against those."""
         cells = self.shape[axis := self.axis(axis)]
-        numbers = torch.arange(cells // 2 + 1 if axis == -1 else cells, dtype=torch.float64)
+        numbers = torch.arange(cells // 2 + 1 if axis == -1 else cells, dtype=torch.float64, device="cpu")
         return self.along(axis, torch.where(2 * numbers > cells, numbers - cells, numbers))
 
     def wavenumbers(self, nyquist: bool = False, axis: int | None = None) -> Tensor:
@@ -93,7 +93,7 @@ class Grid:
     def dealiasing_mask(self, fraction: float = 2 / 3) -> Tensor:
         """1 for the modes below that fraction of the Nyquist mode along every axis, and 0 for the others."""
         kept = (2 * self.mode_numbers(axis).abs() < fraction * self.shape[axis] - 1e-9 for axis in self.axes)
-        return math.prod(kept, start=torch.ones((), dtype=torch.float64))
+        return math.prod(kept, start=torch.ones((), dtype=torch.float64, device="cpu"))
 
     def pad(self, u: Tensor, before: int, after: int, axis: int | None = None) -> Tensor:
         """`u` with ghost cells added along one axis."""

@@ -46,10 +46,8 @@ class Flow(Equation):
         squared = -laplacian(grid, 1.0, self.scheme).symbol.exact.real
         inverse = torch.where(squared > 0, 1 / squared, 0)
         self.wavenumbers_squared, self.stream_function = self.symbols(squared), self.symbols(inverse)
-        self.velocity, self.gradient = (
-            self.symbols(torch.stack([dy, -dx]) * inverse),
-            self.symbols(torch.stack([dx, dy])),
-        )
+        self.velocity = self.symbols(torch.stack([dy, -dx]) * inverse)
+        self.gradient = self.symbols(1j * torch.stack([dx, dy]).imag)  # at the vorticity's own points
         self.strain = self.symbols(torch.stack([dx * dy, (yy - xx) / 2]) * inverse)
         self._stress = self.symbols(torch.stack([2 * (dx * dy).conj(), yy - xx]))
 

@@ -47,7 +47,12 @@ class NavierStokes(Flow):
         dx, dy = self.gradient.exact
         # u . grad w = (d_xx - d_yy)(u v) + d_xy (v^2 - u^2), which takes four transforms. They are not normalised.
         advection = -torch.stack([dx * dx - dy * dy, dx * dy]) * math.prod(grid.shape) / math.prod(self._products)
-        velocity = self.velocity.exact / math.prod(grid.shape)
+        # Products are taken at the centres of their own cells, so that any aliasing keeps the mirror symmetries.
+        gaps = [
+            (extent / n - h) / 2 for extent, n, h in zip(grid.domain_extent, self._products, grid.spacing, strict=True)
+        ]
+        to_centres = torch.exp(gaps[0] * dx + gaps[1] * dy)
+        velocity, advection = self.velocity.exact * to_centres / math.prod(grid.shape), advection / to_centres
         self._velocity, self._advection = (
             self.symbols((x * mask)[..., : self._columns]) for x in (velocity, advection)
         )

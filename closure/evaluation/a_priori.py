@@ -34,7 +34,10 @@ def closure_terms(model: Model, baseline: ContinuousModel, data: Trajectories) -
     has_rates = isinstance(model, ContinuousModel) and not model.hidden and data.derivatives is not None
     count = max(1, min(MOST_STATES, MOST_NUMBERS // data.snapshots[0, 0].numel()))
     data = data.head(count)
-    windows = data.windows(1 if has_rates else model.warmup + 1, math.ceil(data.length / (count // len(data))))
+    length, stride = 1 if has_rates else model.warmup + 1, math.ceil(data.length / (count // len(data)))
+    rows, starts = data.window_starts(length, stride)
+    # From the middle of each stretch, since the very first snapshot is seldom typical.
+    windows = data.take(rows, starts + (data.length - length) % stride // 2, length)
     if has_rates:
         assert isinstance(model, ContinuousModel) and windows.derivatives is not None
         state = windows.snapshots[:, 0]

@@ -96,4 +96,4 @@ class FlowNet(nn.Module):
 
 def _hats(fractions: Tensor) -> Tensor:
     """The weights with which the values at evenly spaced points from 0 to 1 are interpolated to these."""
-    return (1 - (fractions[:, None] * (FILTER_POINTS - 1) - torch.arange(FILTER_POINTS)).abs()).relu()
+    return (1 - (fractions[:, None] * (FILTER_POINTS - 1) - torch.arange(FILTER_POINTS, device="cpu")).abs()).relu()

@@ -49,7 +49,7 @@ class Estimate:
             return "\N{EN DASH}"
         value, stderr = self.value, self.stderr if 1e-6 * abs(self.value) < self.stderr < math.inf else 0.0
         size = math.floor(math.log10(max(abs(value), stderr) or 1))
-        power = 0 if -3 <= size <= 4 else size
+        power = 0 if -5 <= size <= 4 else size
         places = max(0, power + (1 - math.floor(math.log10(stderr)) if stderr else 2 - size))
         text = " ± ".join(f"{x / 10.0**power:.{places}f}" for x in [value, *[stderr] * bool(stderr)])
         text = f"({text})" if power and stderr else text

@@ -41,6 +41,7 @@ TABLE = r"""\begin{table}[htbp]
 \centering
 \caption{%s}
 \medskip
+\renewcommand{\arraystretch}{1.2}
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%%
 \begin{tabular}{%s}
 \hline

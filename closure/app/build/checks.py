@@ -153,7 +153,7 @@ def _require_room_for_update(settings: Resolved, model: Model, stage: Stage) -> 
     state, device = probes.state_at_rest(model, equations.state_grid(settings), 1), resources.device(settings.device)
     per_step = COPIES_OF_WINDOW * state.nbytes
     # The kernels and checkpointing keep only states; plain backpropagation keeps every intermediate.
-    is_plain = device.type == "cuda" or not settings.accelerate
+    is_plain = device.type == "cuda" or not datasets.accelerator_for(settings).mode
     if is_plain and not stage.checkpoint and settings.gradient.method != "forward_sensitivity":
         per_step += probes.bytes_kept_by_autograd(model, state)
     available = settings.data.train.trajectories * datasets.length(settings, "train")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +15,7 @@ from closure import resources
 from closure.acceleration import Accelerator
 from closure.app.build import equations, files, reduction
 from closure.app.build.targets import call, function, instantiate, target
-from closure.app.config.schema import SPLITS, WALL_KEYS, Call, Resolved
+from closure.app.config.schema import AUTO, SPLITS, WALL_KEYS, Call, Resolved, Settings
 from closure.calibration import reference
 from closure.data import Simulation, Trajectories, cached, readers
 from closure.data.cache import cache_path, chunks_folder, read_if_intact
@@ -190,9 +191,12 @@ def path(settings: Resolved, split: str) -> Path:
     return next(filter(Path.is_file, paths), paths[-1])
 
 
-def generator(settings: Resolved) -> Accelerator:
+def accelerator_for(settings: Settings[Any], data: bool = False) -> Accelerator:
     """Data is always worth accelerating, so that under `auto` its rounding does not depend on its size."""
-    return Accelerator(bool(settings.accelerate))
+    has_axes = isinstance(settings.pde.cells, tuple) and len(settings.pde.cells) > 1
+    if settings.accelerate == AUTO and has_axes and (data or settings.has_space):
+        return Accelerator(False, "The kernels have one axis of space, and torch.compile is no faster with more.")
+    return Accelerator(bool(settings.accelerate) if data else settings.accelerate)
 
 
 def stored(settings: Resolved, split: str, accelerator: Accelerator | None = None) -> Trajectories:
@@ -202,7 +206,7 @@ def stored(settings: Resolved, split: str, accelerator: Accelerator | None = Non
         views = shifts(settings) if split == "train" else (0,)
         if settings.data.path:
             return files.read(settings, split, coarsening(settings), views)
-        with (accelerator or generator(settings)).active(label="data"):
+        with (accelerator or accelerator_for(settings, data=True)).active(label="data"):
             return _from_release_0_1(settings, split) or _generate(settings, split, views)
 
     found = read_if_intact(path(settings, split))

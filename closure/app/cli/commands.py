@@ -23,7 +23,7 @@ from closure.errors import SetupError
 from closure.files import digest, plain_name
 from closure.keys import leaves
 
-TEMPLATE_DIR = Path(__file__).with_name("template")
+EXAMPLES = {f"dimensions={n}": Path(__file__).with_name("template") / x for n, x in ((1, "line"), (2, "plane"))}
 SWEEP_FLAGS, SHOW_FLAGS = {"-m", "--multirun"}, {"--cfg", "-c", "--cfg=job", "job", "--resolve", "--sources"}
 
 
@@ -152,15 +152,17 @@ def inspect(texts: list[str]) -> bool:
 
 
 def init(texts: list[str]) -> bool:
-    if len(texts) != 1:
-        raise SetupError("Give the folder to write the example into: closure init DIR")
+    options, texts = [x for x in texts if x in EXAMPLES], [x for x in texts if x not in EXAMPLES]
+    if len(texts) != 1 or len(options) > 1 or texts[0].startswith("dimensions="):
+        raise SetupError("Give the folder to write the example into: closure init DIR [dimensions=2]")
+    example = EXAMPLES[next(iter(options), "dimensions=1")]
     folder = Path(texts[0]).expanduser()
-    names = [path.relative_to(TEMPLATE_DIR) for path in TEMPLATE_DIR.rglob("*") if path.suffix in (".py", ".yaml")]
+    names = [path.relative_to(example) for path in example.rglob("*") if path.suffix in (".py", ".yaml")]
     if taken := [name for name in names if (folder / name).exists()]:
         raise SetupError(f"{folder / taken[0]} exists, and is never overwritten. Choose another folder.")
     for name in sorted(names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        print(shutil.copyfile(TEMPLATE_DIR / name, folder / name))
+        print(shutil.copyfile(example / name, folder / name))
     print(f"\nTo train it:\n  cd {shlex.quote(str(folder))}\n  closure train --config-dir configs +experiment=mine")
     return True
 

@@ -52,9 +52,9 @@ Compares the runs in run folders, sweeps, or folders of those. Runs that differ 
   output=DIR         the folder for the report, the CSV and LaTeX tables and the PDF figures
   against=MODEL      takes the paired differences from this model; by default from the one that validates best
   label.MODEL=TEXT   renames a model, as in label.fno=FNO""",
-    "init": """usage: closure init DIR
+    "init": """usage: closure init DIR [dimensions=2]
 
-Writes a two-field equation, a network and their configs, to train and then to edit.""",
+Writes an equation of several fields and its configs, to train and then to edit. In one dimension it adds a network.""",
     "export": export.HELP,
     "inspect": """usage: closure inspect FILE [pde=NAME ...] [key=value ...] [--config-dir DIR]
 

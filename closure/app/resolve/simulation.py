@@ -98,7 +98,7 @@ def from_trials(config: Config, notes: list[str], accelerator: Accelerator | Non
     settings, data = provisional(config), config.data
     tolerance = data.tolerance if data.fine.cells == AUTO else None
     shape, step, found = equations.grid(settings, fine=True).shape, data.solver.step, ""
-    with (accelerator or datasets.generator(settings)).active(label="data"):
+    with (accelerator or datasets.accelerator_for(settings, data=True)).active(label="data"):
         if tolerance:
             pilot, error = _trials(config).refined(shape, datasets.observation(settings), tolerance)
             shape, step = pilot.equation.grid.shape, pilot.step if step == AUTO else step

@@ -15,6 +15,8 @@ SCHEMES = {
     "closure.Burgers": "finite_volume_jameson",
     "closure.KortewegDeVries": "skew_symmetric_finite_difference",
     "closure.SkewSymmetricBurgers": "skew_symmetric_finite_difference",
+    "closure.NavierStokes": "spectral",
+    "closure.StaggeredFlow": "staggered_finite_volume",
     "closure.Lorenz96": "none",
     "closure.NoEquation": "none",
 }

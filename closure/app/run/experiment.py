@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from closure import checkpoints, resources
-from closure.acceleration import Accelerator
 from closure.app.build import checks, datasets, models
 from closure.app.config import stored
 from closure.app.config.schema import Config, Resolved
@@ -41,8 +40,9 @@ class Experiment:
 
     def __init__(self, config: Config, settings: Resolved | None = None) -> None:
         self.started, self.notes = time.perf_counter(), list[str]()
-        self.generator, self.accelerator = Accelerator(bool(config.accelerate)), Accelerator(config.accelerate)
+        self.generator = datasets.accelerator_for(config, data=True)
         self.settings = settings = settings or resolve(config, self.notes, self.generator)
+        self.accelerator = datasets.accelerator_for(settings)
         self.data_seconds, self.earlier_seconds = time.perf_counter() - self.started, 0.0
         self.model, self.evaluation = checks.checked_model(settings), models.evaluation(settings)
         self.device, self.dtype = resources.device(settings.device), models.dtype(settings)

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from closure import resources
-from closure.acceleration import Accelerator
 from closure.app.build import datasets, equations, models
 from closure.app.config import stored
 from closure.app.config.schema import SPLITS, Resolved
@@ -42,7 +41,7 @@ class TrainedModel:
         folder.load_weights(self.model, weights or settings.training.keep)
         self.settings, self.folder, self.metrics = settings.plain(), folder.path, folder.metrics() or None
         self.basis = settings.context.basis if settings.reduction.modes else None
-        self._resolved, self._accelerator = settings, Accelerator(settings.accelerate)
+        self._resolved, self._accelerator = settings, datasets.accelerator_for(settings)
 
     def forecast(self, past: Any, steps: int, time: Any = 0.0, conditions: Mapping[str, Any] | None = None) -> Tensor:
         """The `steps` snapshots after `past`, both laid out as (batch, time, channel, *space).

@@ -1,5 +1,4 @@
 # @package _global_
-accelerate: false  # the kernels have one axis of space
 scaling: {input_scale: auto, output_scale: auto, last_layer_gain: 0.1}
 training:
   updates: 1500

@@ -1,0 +1,2 @@
+_target_: closure.DynamicSmagorinsky
+factor: 1.0

@@ -1,0 +1,4 @@
+_target_: closure.ExponentialFilter
+step: 0.025
+strength: 23.6
+cutoff: 0.65

@@ -1,0 +1,2 @@
+_target_: closure.GradientModel
+factor: 1.0

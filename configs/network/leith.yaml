@@ -1,0 +1,2 @@
+_target_: closure.Leith
+constant: 0.3
