@@ -14,6 +14,7 @@ import yaml
 from hydra.types import RunMode
 
 from closure.app.cli.export import export
+from closure.app.cli.help import command_help
 from closure.app.config.arguments import Argument, config_folder, parse, quoted
 from closure.app.config.choices import require_effect
 from closure.app.config.composition import Composer

@@ -82,7 +82,8 @@ def require_matching_data(config: Config) -> None:
     coarse, fine, sources = config.pde.target, config.data.fine.target, config.context.sources
     is_default = sources.get("data.fine._target_", "").startswith("data/") and "data" not in sources
     is_shipped = not (config.pde.is_own or coarse in (None, "closure.CustomEquation", "closure.NoEquation"))
-    if is_default and is_shipped and not str(fine).endswith(str(coarse).removeprefix("closure.")):
+    is_same = str(fine).endswith(str(coarse).removeprefix("closure.")) or config.data.filter == "face_average"
+    if is_default and is_shipped and not is_same:
         raise SetupError(
             f"The equation is {coarse}, but {sources['data.fine._target_']} simulates {fine}. Choose its own "
             "+experiment, or name the data that you mean with data=NAME."
