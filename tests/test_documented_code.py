@@ -17,7 +17,7 @@ assert "hydra" not in sys.modules and "omegaconf" not in sys.modules
 """
 # The tutorials' `closure` command, with training cut short.
 COMMAND = """set -e
-closure() { "$PYTHON" -m closure "$@" $([ "$1" != train ] || echo training.updates=300 figures=false); }
+closure() { "$PYTHON" -m closure "$@" $([ "$1" != train ] || echo training.updates=300 figures=false $SMALLER); }
 """
 
 
@@ -44,7 +44,8 @@ def test_the_library_example(tmp_path):
 
 
 def test_the_equation_tutorial(tmp_path):
-    run(tmp_path, "bash", "-c", COMMAND + "".join(blocks("own-equation.md", "sh")))
+    smaller = " ".join(f"data.{split}.snapshots=49" for split in ("train", "validation", "test"))
+    run(tmp_path, "bash", "-c", f"SMALLER='{smaller}'\n{COMMAND}" + "".join(blocks("own-equation.md", "sh")))
     (notebook,) = blocks("own-equation.md", "python")
     run(tmp_path, sys.executable, "-c", notebook + "assert future.shape == (16, 50, 2, 32)")
     ratios = error_ratios(tmp_path)

@@ -13,7 +13,13 @@ from closure.keys import leaves
 
 GROUPS = ("pde", "data", "model", "network", "solver", "gradient", "training", "evaluation")
 # Some data takes these from any equation.
-BORROWED = {"pde.viscosity": 1, "pde.forcing": 1, "pde.boundary": "periodic"}
+BORROWED = {
+    "pde.drag": 1,
+    "pde.forcing_wavenumber": 1,
+    "pde.viscosity": 1,
+    "pde.forcing": 1,
+    "pde.boundary": "periodic",
+}
 # What an option leaves to the user.
 NEEDS = {"data=file": ["data.path=mine.h5"]} | {f"pde={x}": ["pde._target_=mine.Mine"] for x in ("own", "ode")}
 
@@ -36,7 +42,11 @@ def test_every_option_of_every_group_takes_effect(experiment):
     for turn in range(max(len(options(group)) for group in GROUPS)):
         chosen = {group: options(group)[turn % len(options(group))] for group in GROUPS}
         typed = [f"{group}={option}" for group, option in chosen.items()]
-        protocol = "fast" if chosen["pde"] in ("own", "ode", "custom") else options(f"recipe/{recipe}")[-(turn % 2)]
+        protocol = (
+            "fast"
+            if chosen["pde"] in ("own", "ode", "custom", "navier_stokes")
+            else options(f"recipe/{recipe}")[-(turn % 2)]
+        )
         extra = [x for choice in typed for x in NEEDS.get(choice, [])] + [f"++{key}={x}" for key, x in BORROWED.items()]
         found = leaves(composed([f"+experiment={experiment}", f"protocol={protocol}", *typed, *extra]).plain())
         for group, option in chosen.items():

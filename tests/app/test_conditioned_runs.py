@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
+import xarray
 from app_support import metrics
 from own_problems import QUICK, T, X, in_empty_folder, ratio, rmse, simulate
 
@@ -127,3 +128,58 @@ def test_a_file_of_forced_turbulence_from_an_independent_solver_trains_by_one_co
     assert outcome.code == 0 and "residual 0.0001" in outcome.out
     found = metrics(tmp_path / "run")
     assert found["test"]["rmse"]["value"] < found["baseline"]["rmse"]["value"] / 5
+
+
+def test_each_groups_own_attribute_and_forcing_are_read():
+    u = write()
+    with h5py.File("u.h5") as file, h5py.File("groups.h5", "w") as groups:
+        groups.update({"x": X, "t": T})
+        groups.attrs["nu"] = 0.2
+        for row in range(10):
+            groups.update({f"run{row}/u": u[row], f"run{row}/f": file["f"][row]})
+            groups[f"run{row}"].attrs["nu"] = NU[row]
+    found, expected = (train_on_file({"data.path": x}).data("train").conditions for x in ("groups.h5", "u.h5"))
+    torch.testing.assert_close(dict(found), dict(expected))
+
+
+def test_a_condition_on_other_points_is_refused():
+    u = write()
+    arrays = {"u": (("run", "t", "x"), u), "f": (("run", "t", "face"), u), "nu": ("run", NU)}
+    xarray.Dataset(arrays, {"t": T, "x": X, "face": X + X[1] / 2}).to_netcdf("faces.nc")
+    with pytest.raises(closure.SetupError, match="not the field's x"):
+        train_on_file({"data.path": "faces.nc", "data.variable": "u"})
+
+
+def test_a_forcing_whose_first_axis_could_be_the_batch_is_refused():
+    write()
+    with pytest.raises(closure.SetupError, match="could be the batch"):
+        train_on_file().forecast(np.zeros((6, 1, 1, 8)), 2, conditions={"nu": 0.1, "f": np.zeros((6, 8))})
+
+
+def fast_forcing(times):
+    return np.cos(60 * times)
+
+
+HEAT = {"pde": "custom", "pde.linear": [0, 0, 0.1], "pde.cells": 8, "pde.domain_extent": 2 * np.pi}
+HEAT |= {"data.fine.cells": 32, "+data.initial_condition.modes": 2, "training.updates": 1, "accelerate": False}
+
+
+def test_the_snapshot_interval_follows_a_fast_condition():
+    drawn = {"pde.forcing": "f", "data.conditions.f": {"_target_": fast_forcing}, "data.dt": "auto"}
+    data = simulate(HEAT | drawn, snapshots=8).data()
+    means, times = data.snapshots[0].mean((1, 2)), data.dt * np.arange(8)
+    assert (means - means[0]).numpy() == pytest.approx(np.sin(60 * times) / 60, abs=3e-4)
+
+
+def test_the_coarse_step_suits_the_test_conditions():
+    rates = {"pde.linear": [], "pde.reaction": [0, "k"], "data.conditions.k": -1, "data.test.conditions.k": -80}
+    assert rmse(simulate(HEAT | rates | {"data.dt": 0.1}, snapshots=8), "baseline") < 1e-4
+
+
+def test_starts_keep_their_wavelengths_on_a_longer_domain():
+    longer = HEAT | {"data.dt": 0.1, "evaluation.domain_factor": 4}
+    energy = torch.fft.rfft(simulate(longer, snapshots=8).data().snapshots[:, 0, 0]).abs().mean(0)
+    assert int((energy > 1e-3).nonzero().max()) == 8
+    del longer["+data.initial_condition.modes"]
+    with pytest.raises(closure.SetupError, match="stretches with the domain"):
+        simulate(longer | {"data.initial_condition._target_": "closure.RandomSeries"}, snapshots=8)

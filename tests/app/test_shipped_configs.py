@@ -44,10 +44,14 @@ def protocols(experiment):
     return options(f"recipe/{recipe}")
 
 
-# own_data needs a file, and has tests of its own.
+# These need a file or a flow, and have tests of their own.
+TESTED_APART = ("own_data", "kolmogorov", "kolmogorov_energy", "flow", "skew_symmetric", "leith", "backscatter")
+TESTED_APART += ("dynamic_smagorinsky", "gradient_model", "exponential_filter", "constants")
+
+
 @pytest.mark.parametrize(
     ("experiment", "protocol"),
-    [(name, protocol) for name in options("experiment") if name != "own_data" for protocol in protocols(name)],
+    [(name, protocol) for name in options("experiment") if name not in TESTED_APART for protocol in protocols(name)],
 )
 def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache, tmp_path):
     overrides = [f"+experiment={experiment}", f"protocol={protocol}"]
@@ -62,10 +66,17 @@ def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache
 
 
 @pytest.mark.parametrize(
-    "choice", [f"{group}={name}" for group in ("model", "gradient", "training", "network") for name in options(group)]
+    "choice",
+    [
+        f"{group}={name}"
+        for group in ("model", "gradient", "training", "network")
+        for name in options(group)
+        if name not in TESTED_APART
+    ],
 )
 def test_group_option_trains(choice, cache, tmp_path):
     needs = ["solver=dopri5"] * ("backsolve" in choice) + ["model=recurrent"] * ("gru" in choice)
+    needs += ["network.hidden=[4,4]"] * ("unet" in choice)  # 18 cells can be halved once
     result = train(["+experiment=l96_memoryless", choice, *needs], cache, tmp_path)
     assert (result["status"], result["updates"], result["skipped_updates"]) == ("finished", 2, 0)
 

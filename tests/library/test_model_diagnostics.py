@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from library_cases import Field, Map, Mixing, assert_close, network, noise, rk4_model, tensor, trajectories
 
+import closure
 from closure.equations import ClosedEquation
 from closure.errors import SetupError
 from closure.evaluation import sensitivity
-from closure.evaluation.spectra import energy_spectrum
 from closure.evaluation.statistics import long_run
 from closure.models import DiscreteModel
 
@@ -132,6 +132,10 @@ def test_long_run_measures_drift_and_counts_values_beyond_the_data():
     assert_close(found["momentum_drift"], [5, 10])
     assert found["total_variation"] == pytest.approx(1)
     assert found["spectrum_error"] == pytest.approx((25 + 100) / 4 / (0.41 / 2))
+
+
+def energy_spectrum(u):
+    return closure.Evaluation(1).spectra(u)["energy"].mean((0, 1))
 
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf, 1e6])

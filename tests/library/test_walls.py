@@ -12,7 +12,7 @@ from benchmarks.wall_orders import KINDS, LENGTH, ORIGIN, VISCOSITY, front, movi
 from closure.calibration.probes import require_ends_apart
 from closure.conditions import Conditions
 from closure.data.wall_filters import between_walls, values_at_walls
-from closure.evaluation.spectra import energy_spectrum
+from closure.evaluation.spectra import cross_spectrum
 from closure.rollout import rollout
 
 
@@ -229,7 +229,7 @@ def test_a_network_sees_each_wall_alone_and_sends_flux_only_through_a_dirichlet_
 def test_the_spectrum_between_walls_has_no_jump_in_it():
     u = (3 * math.pi * closure.Grid(16, 1.0).centres()).cos().view(1, 1, 1, -1)
     torch.testing.assert_close(
-        energy_spectrum(u, closure.WalledGrid(16, 1.0, boundary="neumann")), torch.eye(16).double()[3] / 4
+        cross_spectrum(u, u / 2, closure.WalledGrid(16, 1.0, boundary="neumann"))[0, 0], torch.eye(16).double()[3] / 4
     )
 
 

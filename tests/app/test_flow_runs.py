@@ -1,0 +1,108 @@
+"""Runs with two axes of space."""
+
+import json
+import math
+
+import h5py
+import numpy as np
+import pytest
+import torch
+from app_support import composed, metrics, resolved
+from PIL import Image
+
+import closure
+from closure.app.build import checks
+from closure.app.run.job import run_job
+from closure.training.direct_search import DirectSearch
+
+SMALL_FLOW = [
+    *(f"data.{split}={{trajectories:2,snapshots:6}}" for split in ("train", "validation", "test")),
+    *("pde.cells=[16,16]", "data.fine.cells=[32,32]", "pde.viscosity=0.01", "data.solver.step=0.025"),
+    *("data.early_spin_up=2", "data.spin_up=2", "evaluation.steps=4", "device=cpu", "figures=false"),
+    *("training.unroll=2", "training.validation_steps=4", "training.validation_snapshots=null", "training.updates=3"),
+]
+
+
+def test_the_spectral_experiment_trains_scores_and_draws(cache, tmp_path):
+    checks.checked_model(resolved(["+experiment=kolmogorov", "scaling={input_scale:5,output_scale:1}", cache]))
+    diagnostics = ["evaluation.diagnostics=[long_run,balance]", "evaluation.long_run_steps=6", "figures=true"]
+    result = run_job(composed(["+experiment=kolmogorov", *SMALL_FLOW, cache, *diagnostics]), tmp_path)
+    with h5py.File(tmp_path / "forecasts.h5") as file:
+        forecast, reference = (file[name][()].reshape(2, 4, -1) for name in ("baseline", "reference"))
+        assert file["y"][()] == pytest.approx((np.arange(16) + 0.5) * 2 * math.pi / 16)
+    cosine = (
+        (forecast * reference).sum(2) / np.linalg.norm(forecast, axis=2) / np.linalg.norm(reference, axis=2)
+    ).mean(0)
+    expected = np.interp(-0.95, [-1, *-cosine], 0.05 * np.arange(5))
+    assert result["baseline"]["correlation_time"]["value"] == pytest.approx(expected, rel=1e-4)
+    found = json.loads((tmp_path / "diagnostics.json").read_bytes())["long_run"]
+    enstrophy = closure.load(tmp_path).data().snapshots.square().mean() / 2
+    assert sum(found["enstrophy_spectrum"]["reference"]) == pytest.approx(float(enstrophy), rel=1e-4)
+    with Image.open(tmp_path / "figures/forecast.gif") as animation:
+        assert animation.n_frames == 4
+
+
+@pytest.mark.parametrize("choices", [[], ["network=convolutional"], ["network=flow", "model=corrector"]])
+def test_a_staggered_forecast_has_no_divergence(choices, cache, tmp_path):
+    run_job(composed(["+experiment=kolmogorov_energy", *SMALL_FLOW, cache, *choices]), tmp_path)
+    trained = closure.load(tmp_path)
+    future = trained.forecast(trained.data().snapshots[:, :1], 8)[:, -1]
+    assert closure.StaggeredFlow(trained.grid).divergence(future).abs().max() < 1e-5 * future.abs().max()
+
+
+@pytest.mark.parametrize(
+    "network", ["smagorinsky", "leith", "dynamic_smagorinsky", "gradient_model", "backscatter", "exponential_filter"]
+)
+def test_constants_are_fitted_on_validation_data(network, cache, tmp_path):
+    overrides = ["+experiment=kolmogorov_energy", *SMALL_FLOW, cache, f"network={network}", "training=constants"]
+    result = run_job(composed(overrides), tmp_path)
+    tried = [float(line.rpartition(",")[2]) for line in (tmp_path / "history.csv").read_text().splitlines()[1:]]
+    assert len(set(tried)) == 3 and result["validation"]["rmse"]["value"] == pytest.approx(min(tried), rel=1e-5)
+
+
+def test_the_direct_search_finds_a_minimum_and_resumes():
+    vector = torch.tensor([1.0, -1.0], dtype=torch.float64)
+    search = DirectSearch(vector)
+    for _ in range(60):
+        state, search = search.state_dict(), DirectSearch(vector)
+        search.load_state_dict(state)
+        search.step()
+        search.tell(float((vector - torch.tensor([3.0, -0.4])).square().sum()))
+    assert vector.tolist() == pytest.approx([3, -0.4], abs=0.02)
+
+
+def test_the_example_in_2d_learns(cli, tmp_path, monkeypatch):
+    assert cli("init", "plane", "dimensions=2").code == 0
+    monkeypatch.chdir(tmp_path / "plane")
+    sizes = [f"data.{split}={{trajectories:3,snapshots:6}}" for split in ("train", "validation", "test")]
+    quick = ["pde.cells=[8,8]", "data.fine.cells=[24,24]", "training.updates=30", "training.unroll=1", "figures=false"]
+    outcome = cli("train", "--config-dir", "configs", "+experiment=mine", *sizes, *quick, "hydra.run.dir=run")
+    assert outcome.code == 0, outcome.err
+    found = metrics(tmp_path / "plane/run")
+    assert found["test"]["rmse"]["value"] < 0.9 * found["baseline"]["rmse"]["value"]
+
+
+def test_a_file_of_a_flow_is_checked_against_its_equation(cache, tmp_path):
+    grid = closure.Grid((24, 16), (2 * math.pi, math.pi))
+    model = closure.ContinuousModel(
+        closure.NavierStokes(grid, 0.05), closure.FixedSolver(closure.ETDRK(4), 0.025), 0.05
+    )
+    fields = closure.Simulation(model, closure.RandomFlow(2.0), lambda u: u).run([0], 5, 6).snapshots[:, :, 0]
+    axes = {"t": 0.05 * np.arange(6), "x": grid.centres(0).flatten(), "y": grid.centres(1).flatten()}
+    np.savez(tmp_path / "flow.npz", w=fields, **axes)
+    settings = {
+        "+experiment": "own_data",
+        "data.path": tmp_path / "flow.npz",
+        "data.cache_dir": tmp_path,
+        "figures": False,
+    }
+    settings |= {"pde": "navier_stokes", "pde.cells": [12, 8], "network": "flow", "training.updates": 2}
+    trained = closure.train(settings | {"pde.viscosity": 0.05}, tmp_path / "run")
+    torch.testing.assert_close(
+        trained.data("train").snapshots[0].double(),
+        closure.spectral_centred(fields[0, :, None], (12, 8)),
+        atol=1e-5,
+        rtol=0,
+    )
+    with pytest.raises(closure.SetupError, match="does not satisfy"):
+        closure.train(settings | {"pde.viscosity": 0.5}, tmp_path / "wrong")
