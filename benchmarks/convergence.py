@@ -31,7 +31,7 @@ def relative_changes(settings: Resolved, spans: tuple[int, ...]) -> list[float]:
     finer = settings.replacing({"data.solver.step": settings.data.solver.step / 2, "data.dtype": "float64"})
     usual = datasets.simulation(settings, "train")
     start = replace(usual, observe=lambda u: u).run([0], TRAJECTORIES, 1, derivatives=False)
-    conditions, steps = usual.draw_conditions([0], TRAJECTORIES, max(spans) + 1), max(spans)
+    conditions, steps = usual.draw_conditions([0], range(TRAJECTORIES), max(spans) + 1), max(spans)
     runs = [
         rollout(each.model, start.snapshots.to(each.dtype), steps, start.start_times, conditions=conditions)
         for each in (usual, datasets.simulation(finer, "train"))

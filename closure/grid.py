@@ -128,8 +128,8 @@ class Grid:
 
 
 def _but_last_and_first(u: Tensor, axis: int) -> tuple[Tensor, Tensor]:
-    rest = [slice(None)] * (-1 - axis)
-    return u[..., :-1, *rest], u[..., 1:, *rest]
+    faces = u.shape[axis] - 1
+    return u.narrow(axis, 0, faces), u.narrow(axis, 1, faces)
 
 
 NO_SPACE = Grid((), ())

@@ -63,8 +63,8 @@ class Linear:
 
     def with_idle_channels(self, active: int, idle: int) -> "Linear":
         """This operator on the first `active` channels, and zero on `idle` more."""
-        modes = self.symbol.exact.shape[-self.grid.ndim :] if self.grid.ndim else ()
-        modes = modes or (1,) * self.grid.ndim
+        ndim = self.grid.ndim
+        modes = (self.symbol.exact.shape[-ndim:] or (1,) * ndim) if ndim else ()
         symbol = self.symbol.exact.expand(active, *modes)
         return Linear(self.grid, torch.cat([symbol, symbol.new_zeros(idle, *modes)]))
 

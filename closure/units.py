@@ -84,7 +84,10 @@ class WithNetwork(nn.Module):
 
     def apply_network(self, inputs: Tensor) -> Tensor:
         with full_precision(inputs):
-            output = self.network_outputs.physical(self.network(self.network_inputs.standard(inputs)))
+            return self.physical_output(self.network(self.network_inputs.standard(inputs)))
+
+    def physical_output(self, given: Tensor) -> Tensor:
+        output = self.network_outputs.physical(given)
         if self.on_term is None:
             return output
         term = self.on_term(output[:, : self.observed])

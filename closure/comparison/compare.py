@@ -88,7 +88,7 @@ def _write(contest: Contest, folder: Path, title: str) -> Section:
     write_text(folder / "report.tex", latex.document("\n".join(body)))
     write_text(folder / "scores.csv", csv_text(SCORES_HEADER, contest.scores_records()))
     write_text(folder / "differences.csv", csv_text(DIFFERENCES_HEADER, contest.differences_records()))
-    runs = ((group.label, run.seed, str(run.folder)) for group in contest.trained for run in group.runs)
+    runs = ((group.label, run.seed[0], str(run.folder)) for group in contest.trained for run in group.runs)
     write_text(folder / "runs.csv", csv_text(("model", "seed", "folder"), runs))
     if title != tables["scores"].title:
         print(f"\n{title}")

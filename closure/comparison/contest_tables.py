@@ -81,10 +81,11 @@ class Contest:
                 column.values.update({group.label: mean_over(self._values(group, metric)) for group in self.groups})
             key = "censored" if metric == "vpt" else f"{metric}.censored"
             yield column._replace(marks={group.label: "≥ " for group in self.groups if any(group.found(key))})
-        over_a_step = {x.label: "† " for x in self.trained if lookup(x.runs[0].metrics, "a_priori.kind") == "step"}
+        kinds = {group.label: group.runs[0].metrics.get("a_priori") or {} for group in self.trained}
+        marks = {x: "† " * (own.get("kind") == "step") + "‡ " * own.get("is_whole_rate", 0) for x, own in kinds.items()}
         for label, key in (("A priori correlation", "correlation"), ("A priori R²", "r2")):
             if (column := self._of_runs(label, f"a_priori.{key}")).values:
-                yield column._replace(marks=over_a_step)
+                yield column._replace(marks=marks)
         if any(counts := {group.label: sum(group.found("diverged")) for group in self.groups}.values()):
             yield Column("Diverged forecasts", dict(zip((x.label for x in self.groups), counts, strict=True)))
 
@@ -119,11 +120,12 @@ class Contest:
 
     def scores_table(self) -> TextTable:
         rows = [[group.label, *(column.text(group.label) for column in self.columns)] for group in self.groups]
-        marks = {mark for column in self.columns for mark in column.marks.values()}
+        marks = "".join(mark for column in self.columns for mark in column.marks.values())
         notes = [f"Means ± standard error, over {self.trajectories} test trajectories and over the seeds."]
         if any(column.label.startswith("A priori") for column in self.columns):
             notes += ["A priori scores compare the learned term with the exact one, on the validation data."]
         notes += ["† Both terms are taken over one snapshot interval."] * ("† " in marks)
+        notes += ["‡ The model has no coarse equation, so its term is the whole rate of change."] * ("‡ " in marks)
         notes += ["≥ Some forecasts stayed accurate to their end, so this is a lower bound."] * ("≥ " in marks)
         notes += ["A dash stands where a forecast diverged."] * (self.columns[-1].label == "Diverged forecasts")
         notes += [f"Validation scores are left out, since {self.ranked.obstacle}."] * bool(self.ranked.obstacle)

@@ -11,7 +11,7 @@ from closure.comparison.tasks import Details, unlike
 from closure.errors import SetupError
 from closure.keys import Plain, is_within, lookup
 
-UNCLOSED = "no network"
+UNCLOSED, LONGEST_VALUE = "no network", 32
 # By these, runs that stored no description of their test forecasts are known to share them.
 OF_THE_TEST = ("data", "evaluation", "reduction", "pde.cells", "pde.domain_extent", "pde.subgrid", "units.scale")
 NOT_OF_THE_TEST = (
@@ -25,7 +25,7 @@ class Run:
     """`settings` has each dotted key that decides its results but the seed, and `typed` those that the user gave."""
 
     folder: Path
-    seed: int
+    seed: tuple[int, ...]  # its own, and those of the runs that it was fine-tuned from
     settings: Plain
     typed: dict[str, str]
     metrics: Plain
@@ -92,32 +92,36 @@ def _scores_agree(first: Details, second: Details) -> bool:
     return np.allclose(ours, theirs, rtol=1e-2, atol=0, equal_nan=True)
 
 
-def _differing(runs: Sequence[Run], kind: str = "settings") -> list[str]:
-    values: list[Plain] = [getattr(run, kind) for run in runs]
+def _differing(runs: Sequence[Run]) -> list[str]:
+    values = [run.settings for run in runs]
     keys = dict.fromkeys(key for each in values for key in each)
     return [key for key in keys if any(each.get(key) != values[0].get(key) for each in values)]
 
 
 def _labels(runs: Sequence[Run]) -> list[str]:
-    """The names, or else what the user typed differently, or else the first settings that tell the runs apart."""
+    """The names, or else as few settings as tell the runs apart: what the user typed first, and as it was typed."""
     names = [str(run.settings["name"]) for run in runs]
     if len(set(names)) == len(runs):
         return names
-    keys = _differing(runs, "typed")
-    parts = [[f"{key} {run.typed[key]}" for key in keys if key in run.typed] for run in runs]
-    if len(keys) == 1 and all(run.typed.get(keys[0], "").isidentifier() for run in runs) and "." not in keys[0]:
-        parts = [[run.typed[keys[0]]] for run in runs]
-    for key in sorted(_differing(runs), key=lambda key: key.endswith("digest")):
+    typed = dict.fromkeys(key for run in runs for key in run.typed)
+    groups = [key for key in typed if key not in runs[0].settings and len({run.typed.get(key) for run in runs}) > 1]
+    others = sorted(_differing(runs), key=lambda key: (key not in typed, key.endswith("digest")))
+    parts: list[dict[str, str]] = [{} for _ in runs]
+    for key in (*["init"] * ("init" in others), *groups, *others):
         for indices in _alike(parts):
-            if key in _differing([runs[index] for index in indices]):
+            if any(is_within(x, [key]) for x in _differing([runs[index] for index in indices])):
                 for index in indices:
-                    parts[index].append(f"{key} {runs[index].settings.get(key)}")
+                    if (value := runs[index].typed.get(key, runs[index].settings.get(key))) is not None:
+                        parts[index][key] = str(value)[-LONGEST_VALUE:]
     for index in (index for indices in _alike(parts) for index in indices):
-        parts[index].append(str(runs[index].folder))
-    return [", ".join(words).replace("=", " ") or name for words, name in zip(parts, names, strict=True)]
+        parts[index]["in"] = str(runs[index].folder)
+    if all(len(own) == 1 and own.keys() == parts[0].keys() <= {*groups} for own in parts):
+        return [value for own in parts for value in own.values()]
+    words = ([f"{key} {value}".replace("=", " ") for key, value in own.items()] for own in parts)
+    return [", ".join(own) or name for own, name in zip(words, names, strict=True)]
 
 
-def _alike(parts: list[list[str]]) -> list[list[int]]:
+def _alike(parts: list[dict[str, str]]) -> list[list[int]]:
     sets = {tuple(index for index, other in enumerate(parts) if other == words) for words in parts}
     return [list(indices) for indices in sorted(sets) if len(indices) > 1]
 
@@ -125,7 +129,8 @@ def _alike(parts: list[list[str]]) -> list[list[int]]:
 def _unclosed(contest: list[Group]) -> list[Group]:
     """Models with other coarse equations or solvers each have their own."""
     found: list[Group] = []
-    for group in (group for group in contest if "baseline" in group.runs[0].scores):
+    with_baseline = (group for group in contest if "baseline" in group.runs[0].scores)
+    for group in sorted(with_baseline, key=lambda group: -len(group.runs[0].diagnostics.get("baseline", ()))):
         if not any(_has_same_baseline(known.runs[0], group.runs[0]) for known in found):
             found.append(Group(f"{UNCLOSED}, as for {group.label}", group.runs[:1], "baseline"))
     return [Group(UNCLOSED, found[0].runs, "baseline")] if len(found) == 1 else found

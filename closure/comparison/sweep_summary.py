@@ -62,6 +62,8 @@ def summarise(folder: Path) -> bool:
     ranks = {choices: place for place, choices in enumerate(ranked.scores, 1)}
     notes = [f"Job {job.folder} failed: {job.metrics.get('error')}" for job in jobs if job.status == "failed"]
     notes += [_advice(ranked, jobs, keys)]
+    if ranked.scores and len({str(lookup(job.validation, "task.scale")) for job in jobs if job.validation}) > 1:
+        notes += ["Each row pools its fields by its own scales. The ranking pools all by those of the first job."]
     counts = COUNTS[: 1 + any(job.metric == "vpt" for job in jobs)]
     header = ["job", *keys, "metric", "rank", "validation", "test", "no network", *counts, "status"]
     title = f"Sweep of {len(jobs)} jobs" + f" ({protocols})" * bool(protocols)

@@ -54,7 +54,7 @@ def write_trajectories(path: Path, data: Trajectories, settings: dict[str, Any] 
 
 
 def _checksum(array: np.ndarray) -> int:
-    return reduce(lambda total, row: zlib.crc32(np.ascontiguousarray(row), total), array, 0)
+    return reduce(lambda total, row: zlib.crc32(np.ascontiguousarray(row).data, total), array, 0)
 
 
 def _array(path: Path, dataset: Any) -> torch.Tensor:

@@ -65,7 +65,7 @@ class RandomWaves:
         if equation.grid.ndim > 1:
             shape = (equation.channels, *[2 * modes + 1] * equation.grid.ndim)
             amplitudes = generator.standard_normal(shape) + 1j * generator.standard_normal(shape)
-            amplitudes[:, *[modes] * equation.grid.ndim] = 0
+            amplitudes.reshape(equation.channels, -1)[:, amplitudes[0].size // 2] = 0  # the mean
             u = equation.constrained(sum_of_waves(amplitudes, equation.grid)[None])[0].numpy()
             return self.peak * u / np.abs(u).max()
         (cells,) = equation.grid.shape

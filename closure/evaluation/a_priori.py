@@ -16,12 +16,16 @@ MOST_STATES, MOST_NUMBERS = 512, 2**19
 
 
 class Terms(NamedTuple):
-    """What the coarse equation misses at each `state`, and what the model adds there."""
+    """What the coarse equation misses at each `state`, and what the model adds there, for a `duration`."""
 
-    kind: str
     state: Snapshots
     exact: Snapshots
     learned: Snapshots
+    duration: float
+
+    @property
+    def kind(self) -> str:
+        return "step" if self.duration else "rate"
 
 
 @torch.no_grad()
@@ -49,9 +53,9 @@ def closure_terms(model: Model, baseline: ContinuousModel, data: Trajectories) -
         past, truth = windows.snapshots[:, :-1], windows.snapshots[:, -1]
         time = windows.start_times + (model.warmup - 1) * data.dt
         known, whole = (rollout(x, past, 1, time, conditions=windows.conditions)[:, 0] for x in (baseline, model))
-        # At this midpoint, the exact term's transfer is exactly the energy that the baseline's step misses.
-        parts = (truth + known) / 2, (truth - known) / data.dt, (whole - known) / data.dt
-    return Terms("rate" if has_rates else "step", *(x.double().unflatten(0, (len(data), -1)) for x in parts))
+        parts = known, (truth - known) / data.dt, (whole - known) / data.dt
+    state, exact, learned = (x.double().unflatten(0, (len(data), -1)) for x in parts)
+    return Terms(state, exact, learned, 0.0 if has_rates else data.dt)
 
 
 def agreement(exact: Snapshots, learned: Snapshots) -> dict[str, dict[str, float]]:
@@ -79,7 +83,8 @@ def a_priori(terms: Terms, evaluation: Evaluation) -> tuple[dict[str, Any], dict
     scores["fields"] = {evaluation.field_name(index): agreement(*both) for index, both in enumerate(fields)}
     scores["backscatter"], transfers = {}, dict[str, Any]()
     for label, term in pair.items():
-        for quantity, transfer in evaluation.transfers(terms.state, term).items():
+        # From this midpoint, the transfer is exactly the change that the term makes in a quadratic quantity.
+        for quantity, transfer in evaluation.transfers(terms.state + terms.duration / 2 * term, term).items():
             transfers.setdefault(quantity, {})[label] = transfer.mean((0, 1)).tolist()
             waves = transfer[..., 1:] if terms.state.ndim > 3 else transfer  # the mean is no scale of motion
             scores["backscatter"].setdefault(quantity, {})[label] = float(waves.relu().sum() / waves.abs().sum())

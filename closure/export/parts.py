@@ -33,7 +33,7 @@ def network_call(model: nn.Module, work: Callable[[], object]) -> Case:
     with owner.network.register_forward_hook(lambda _, inputs, output: calls.append((inputs[0], output))):
         work()
     inputs, output = calls[0]
-    return Case([owner.network_inputs.physical(inputs).contiguous()], owner.network_outputs.physical(output))
+    return Case([owner.network_inputs.physical(inputs).contiguous()], owner.physical_output(output))
 
 
 class Part(nn.Module):

@@ -64,8 +64,8 @@ class FlowNet(nn.Module):
         sizes = [self.flows * len(self.features.exact) + self.others, *hidden]
         self.layers = nn.ModuleList(nn.Conv2d(a, 2 * b, width) for a, b in pairwise(sizes))
         self.last = nn.Conv2d(sizes[-1], 2 + self.latent, width)
-        self.last.weight.data *= last_layer_gain
-        nn.init.zeros_(self.last.bias)
+        for weight in self.last.parameters():
+            weight.data *= last_layer_gain
         self.reach = width // 2
         points = torch.linspace(0, 1, FILTER_POINTS)
         self.damping = nn.Parameter(3.0 * (torch.hypot(points[:, None], points) - 1.0))

@@ -68,6 +68,8 @@ def _sum_of_means(sides: Sequence[Any], stderr: float, trajectories: int) -> Est
     Each part of the error gets Student's factor for its own count, which covers at least 95% (Banerjee's interval).
     """
     value, varied = float(sum(np.mean(side) for side in sides)), [side for side in sides if len(side) > 1]
+    if not math.isfinite(value):
+        return Estimate(value)
     if not varied:
         return Estimate(value, stderr, factor=student_95(trajectories))
     spreads, counts = np.array([np.std(side, ddof=1) for side in varied]), [len(side) for side in varied]

@@ -21,6 +21,7 @@ SYMBOLS = {
     "GREATER-THAN OR EQUAL TO": "geq", "NOT EQUAL TO": "neq", "ALMOST EQUAL TO": "approx", "NABLA": "nabla",
     "PARTIAL DIFFERENTIAL": "partial", "RIGHTWARDS ARROW": "to", "LEFTWARDS ARROW": "gets", "SQUARE ROOT": "surd",
     "MIDDLE DOT": "cdot", "MICRO SIGN": "mu", "INCREMENT": "Delta", "TILDE OPERATOR": "sim", "DAGGER": "dagger",
+    "DOUBLE DAGGER": "ddagger",
 }  # fmt: skip
 CAPITALS = ("GAMMA", "DELTA", "THETA", "LAMBDA", "XI", "PI", "SIGMA", "UPSILON", "PHI", "PSI", "OMEGA")
 LIKE_LATIN = {"RHO": "P", "ETA": "H", "CHI": "X"}  # the other capitals look like the first letter of their name

@@ -216,7 +216,8 @@ class Figures:
             with self._figure("long_run", columns=3, size=(11.0, 3.6)) as (spectrum, distribution, drift):
                 lines = {label: np.array([x["spectrum"]["model"]], float) for label, x in runs.items()}
                 draw_spectra(spectrum, "energy", shells, np.array(run["spectrum"]["reference"]), lines)
-                edges = np.linspace(*run["distribution"]["range"], len(run["distribution"]["model"]) + 1)
+                low, high = run["distribution"]["range"]
+                edges = np.linspace(low, high, len(run["distribution"]["model"]) + 1)
                 for each in runs.values():
                     distribution.stairs(np.nan_to_num(each["distribution"]["model"]), edges)
                 distribution.stairs(run["distribution"]["reference"], edges, **REFERENCE_STYLE)

@@ -61,14 +61,19 @@ contains
   function numbers_in(path) result(values)
     character(*), intent(in) :: path
     real(dp), allocatable :: values(:)
-    real(dp) :: value
+    real(dp) :: value, second
+    character(200) :: line
     integer :: unit
 
     open (newunit=unit, file=path, status='old', action='read', iostat=status)
     allocate (values(0))
     do while (status == 0)
-      read (unit, *, iostat=status) value
-      if (status == 0) values = [values, value]
+      read (unit, '(a)', iostat=status) line
+      if (status /= 0 .or. line == '') cycle
+      read (line, *, iostat=status) value, second
+      call require(is_iostat_end(status), path//' must have one number on each line')
+      read (line, *, iostat=status) value
+      values = [values, value]
     end do
     call require(is_iostat_end(status) .and. size(values) > 1, path//' must have one number on each line')
     close (unit)

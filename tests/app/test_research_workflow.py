@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from app_support import composed, metrics, quoted
+from own_problems import WAVES, T, X, train_on
 
 import closure
 from closure.app.run.job import run_job
@@ -118,7 +119,36 @@ def test_fine_tuning_starts_from_the_weights_and_never_validates_worse(cli, fini
 
 def test_fine_tuning_refuses_another_network(cli, finished, small):
     assert "belong to" in cli("train", quoted("init", finished), *small, "network=convolutional").err
+    assert "network.activation=tanh" in cli("train", quoted("init", finished), "network.activation=relu").err
     assert "brings its own settings" in cli("train", quoted("init", finished), "network=fno").err
+
+
+def test_a_fine_tuned_network_keeps_its_units_and_the_scores_take_the_new_ones(cli):
+    fields = {"data.variable": ["p", "q"], "accelerate": False}
+    parent = train_on({"p": WAVES, "q": WAVES**2}, fields, updates=2)
+    np.savez("other.npz", x=X, t=T, p=WAVES, q=100 * WAVES**2)
+    start = {"init": parent.folder, "data.path": "other.npz", "training.max_updates": 0}
+    child = closure.train(start)
+    assert child.settings["units"]["scale"][1] == pytest.approx(100 * parent.settings["units"]["scale"][1], rel=1e-4)
+    torch.testing.assert_close(child.term(u := parent.data().snapshots[:, 0]), parent.term(u))
+    with pytest.raises(closure.SetupError, match="same order"):
+        closure.train(start | {"data.variable": ["q", "p"]})
+    # With no coarse equation, the exact term is the whole change.
+    snapshots = parent.data("validation").snapshots
+    change = (snapshots.diff(dim=1)[:, :, 0] / parent.dt).flatten()
+    term = (
+        parent.forecast(snapshots[:, :-1].flatten(0, 1)[:, None], 1)[:, 0, 0].flatten() - snapshots[:, :-1, 0].flatten()
+    ) / parent.dt
+    found = parent.metrics["a_priori"]["fields"]["p"]["r2"]["value"]
+    assert found == pytest.approx(1 - float((term - change).square().mean() / change.var(correction=0)), abs=1e-4)
+
+
+def test_fine_tunes_of_several_seeds_are_one_model(cli, runs, cache, tmp_path):
+    for seed in (0, 1):
+        assert cli("train", quoted("init", runs / f"small{seed}"), cache, f"hydra.run.dir=tuned/{seed}").code == 0
+    assert cli("compare", runs / "small0", "tuned", "output=out").code == 0
+    first, second, third = (row["model"] for row in rows(tmp_path / "out/runs.csv"))
+    assert first == "l96_memoryless" and second == third and second.startswith("init ") and len(second) < 40
 
 
 @pytest.mark.parametrize("geometric", [False, True])

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from closure.app.config import stored
 from closure.app.config.arguments import INCIDENTAL_KEYS
+from closure.app.config.schema import Resolved
 from closure.comparison.groups import Run
 from closure.comparison.sweep_summary import JOB_FILE, SWEEP_FILE, job_files, metrics_in
 from closure.errors import SetupError
-from closure.files import is_stamped, read_stamped
-from closure.keys import is_within, leaves
+from closure.files import digest, is_stamped, read_stamped
+from closure.keys import Plain, is_within, leaves
 from closure.reporting.run_summary import ENDED
 
 # These may differ between the seeds of one model.
@@ -31,19 +32,24 @@ def read_runs(paths: Sequence[Path]) -> tuple[list[Run], list[str]]:
         if (status := (metrics := metrics_in(folder)).get("status", "unfinished")) not in ENDED:
             notes.append(f"{folder} is left out: it is {status}." if status != "failed" else f"{folder} failed.")
             continue
-        settings = stored.read(folder)
         scores, diagnostics = (read_stamped(folder / f"{name}.json") or {} for name in ("scores", "diagnostics"))
         if "test" not in scores:
             raise SetupError(f"{folder} has lost its scores.json. Make it again with closure evaluate run=RUN_DIR.")
-        own = {
-            key: x
-            for key, x in leaves(settings.plain()).items()
-            if not is_within(key, (*NOT_OF_THE_MODEL, "data.path"))
-        }
-        runs.append(Run(folder, settings.seed, own, _typed(folder), metrics, scores, diagnostics))
+        runs.append(Run(folder, *_identity(stored.read(folder)), _typed(folder), metrics, scores, diagnostics))
     if not runs:
         raise SetupError(f"No run has ended, so there is nothing to compare. {' '.join(notes)}")
     return runs, notes
+
+
+def _identity(settings: Resolved, generations: int = 8) -> tuple[tuple[int, ...], Plain]:
+    """The seeds, and all else that defines the model. Fine-tunes of one model's seeds are seeds of one model."""
+    own = {
+        key: x for key, x in leaves(settings.plain()).items() if not is_within(key, (*NOT_OF_THE_MODEL, "data.path"))
+    }
+    if not (settings.init and generations and (Path(settings.init).expanduser() / stored.FILE).is_file()):
+        return (settings.seed,), own
+    seeds, parent = _identity(stored.read(Path(settings.init).expanduser()), generations - 1)
+    return (settings.seed, *seeds), own | {"init": digest(parent)}
 
 
 def _run_folders(path: Path) -> Iterator[Path]:

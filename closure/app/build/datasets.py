@@ -109,7 +109,7 @@ def coarsening(settings: Resolved) -> Filter:
     if name == "spectral_centred" and settings.pde.has_walls:
         raise SetupError("Between walls, data.filter=spectral_cutoff already gives the cell centres. Use that.")
     grid = equations.grid(settings)
-    options = {"gaussian": {"width": width}, "face_average": {"domain_extent": grid.domain_extent}}
+    options: Plain = {"gaussian": {"width": width}, "face_average": {"domain_extent": grid.domain_extent}}
     coarsen = partial(FILTERS[name], **options[name]) if name in options else FILTERS[name]
     return between_walls(coarsen, grid) if isinstance(grid, WalledGrid) else coarsen
 
@@ -137,7 +137,7 @@ def simulation(settings: Resolved, split: str, compression: Tensor | None = None
         compression = torch.zeros(block_size(fine.grid.shape[-1], coarse.shape[-1]))
     observe = observation(settings, compression)
     start, dtype = initial_condition(settings), getattr(torch, data.dtype)
-    where = {"early": _early_spin_up(settings), "device": str(resources.device(data.device))}
+    where: Plain = {"early": _early_spin_up(settings), "device": str(resources.device(data.device))}
     return Simulation(model, start, observe, data.spin_up, dtype, conditions=samplers(settings, split), **where)
 
 

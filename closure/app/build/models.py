@@ -30,14 +30,15 @@ def dtype(settings: Resolved) -> torch.dtype:
 def units(settings: Resolved) -> Units | None:
     if settings.units.scale is None:
         return None
-    result = call("units", Units, settings.units.plain(exclude={"network", "conditions"}))
+    result = call("units", Units, settings.units.plain(include={"shift", "scale", "term"}))
     result.require_fields(equations.equation(settings).channels)
     return result
 
 
 def _network_units(settings: Resolved, count: int) -> Units | None:
-    measured = units(settings) if settings.units.network else None
-    return measured.first(count) if measured else None
+    own = settings.units.of_network
+    measured = call("units.of_network", Units, own) if own else units(settings)
+    return measured.first(count) if measured and settings.units.network else None
 
 
 def _conditions(settings: Resolved) -> ConditionUnits:

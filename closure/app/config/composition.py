@@ -76,8 +76,7 @@ class Composer:
             whole = hydra.compose(ROOT, texts, return_hydra_config=True)
             # Only the choices of groups decide which files are read, so the jobs of a sweep mostly share them.
             if (chosen := (str(bool(stored)), *(x.text for x in groups))) not in self._files:
-                ConfigStore.instance().store(ROOT, {"defaults": own["defaults"], "hydra": {"searchpath": searched}})
-                self._files[chosen] = list(self._layers([x.text for x in groups]))
+                self._files[chosen] = list(self._layers(texts))
         layers = [choices.Layer("the stored run" if stored else "config.yaml", leaves(own)), *self._files[chosen]]
         sources = choices.let_typed_win(whole, layers, arguments, {x.key for x in groups})
         HydraConfig.instance().set_config(whole)  # for ${hydra:...}

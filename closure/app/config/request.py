@@ -49,7 +49,9 @@ def requested(composer: Composer, arguments: list[Argument]) -> Composed:
 def _for_further_training(run: Resolved, typed: Plain) -> Plain:
     """Another file is measured afresh, and what cut the earlier training short no longer holds."""
     of_the_file = ["data", "pde.domain_extent", "solver.step", "evaluation", "training.unroll"] * ("data.path" in typed)
-    fresh = {key: AUTO for key in run.measured if is_within(key, of_the_file)}
+    fresh = {
+        key: AUTO for key in run.measured if is_within(key, [*of_the_file, "units.shift", "units.scale", "units.term"])
+    }
     return fresh | {"run": None, "weights": None, "training.max_updates": None, "published": Published().plain()}
 
 

@@ -12,11 +12,13 @@ from closure.app.build import datasets, equations, models, own_measures
 from closure.app.config.schema import Resolved
 from closure.data import Trajectories
 from closure.data.forecasts import write_forecasts
+from closure.equations import NoEquation
 from closure.evaluation import Scores, diagnostics
 from closure.evaluation.a_priori import a_priori, closure_terms
 from closure.files import write_stamped
 from closure.models import ContinuousModel, Model
 from closure.modules import example_weight, in_precision
+from closure.solvers import FixedSolver, RungeKutta
 
 if TYPE_CHECKING:
     from closure.reporting.run_figures import Figures
@@ -92,13 +94,19 @@ class Assessment:
 
     def _a_priori(self, validation: Trajectories) -> tuple[dict[str, Any] | None, dict[str, Any]]:
         """On the validation data, since generated test data has no derivatives."""
-        if not self.baseline or validation.length <= self.model.warmup:
+        settings, like = self.trained_with, example_weight(self.model)
+        is_whole = settings.model.kind == "direct" or not settings.model.physics
+        if not (self.baseline or is_whole) or validation.length <= self.model.warmup:
             return None, {}
-        like = example_weight(self.model)
-        baseline = in_precision(models.baseline(self.trained_with), like.dtype).to(like.device)
+        if is_whole:  # the term is then all of the rate of change
+            nothing = NoEquation(equations.state_grid(settings), self.model.observed)
+            baseline = ContinuousModel(nothing, FixedSolver(RungeKutta("Euler")), self.model.dt)
+        else:
+            baseline = in_precision(models.baseline(settings), like.dtype).to(like.device)
         with Accelerator(False).active():  # a single step does not repay a recording
             terms = closure_terms(self.model, baseline, validation)
-        return a_priori(terms, models.evaluation(self.trained_with))
+        scores, transfers = a_priori(terms, models.evaluation(settings))
+        return scores | {"is_whole_rate": is_whole}, transfers
 
     def _diagnostics(self, test: Trajectories, validation: Trajectories) -> dict[str, Any]:
         settings, model = self.settings, self.scored["test"]

@@ -20,6 +20,8 @@ SCHEMES = {
     "closure.Lorenz96": "none",
     "closure.NoEquation": "none",
 }
+# A program applies it to the network's output. With plain weights that is left to their reader.
+CONSTRAINTS = {"closure.NavierStokes": "zero mean", "closure.StaggeredFlow": "zero divergence"}
 USES = {
     ("continuous", True): "Add the output to du/dt of the coarse equation, at every stage of the time solver.",
     ("continuous", False): "The output is the whole of du/dt.",
@@ -42,6 +44,9 @@ def describe(settings: Resolved, part: str) -> Plain:
         "input_channels": inputs,
         "output_channels": outputs,
         "kind": spec.kind,
+        "constraint": CONSTRAINTS.get(
+            str(pde.target), "that of the equation" if equations.interior(settings).constraint else "none"
+        ),
         "physics": has_physics,
         "equation": pde.target,
         "equation_arguments": _without_paths(pde.plain(include=set(pde.arguments))),
@@ -89,7 +94,8 @@ def _channels(settings: Resolved, part: str) -> tuple[list[str], list[str]]:
     times = [f"[-{age}]" if age else "" for age in range(spec.memory, -1, -1)]
     states = [name + time for time in times for name in fields]
     defects = [f"defect_{name}{time}" for time in times[1:] for name in fields if spec.defects]
-    return [*states, *defects, *spec.conditions, *latent], fields + latent
+    predictions = [f"prediction_{name}" for name in fields if spec.prediction]
+    return [*states, *defects, *predictions, *spec.conditions, *latent], fields + latent
 
 
 def _without_paths(value: Any) -> Any:

@@ -36,7 +36,7 @@ def _simulated(figure: TableFigure, results: TableRuns) -> tuple[Resolved, Tenso
         raise Absent("the run's data comes from a file, and cannot be simulated again")
     simulation, seed = datasets.simulation(settings, "test"), datasets.seed(settings, "test")
     snapshots = settings.evaluation.steps * settings.data.stride + 1
-    with datasets.generator(settings).active():
+    with datasets.accelerator_for(settings, data=True).active():
         data = replace(simulation, observe=lambda u: u).run(seed, 1, snapshots, derivatives=False)
     fine = data.head(every=settings.data.stride).snapshots[0]
     return settings, fine, simulation.observe(fine)
