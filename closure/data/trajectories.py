@@ -15,6 +15,8 @@ from closure.tensors import Snapshots, State, weighted_sum
 
 @dataclass(frozen=True)
 class Trajectories:
+    """Snapshots (trajectory, time, channel, *space), `dt` apart from `start_times`, with any time `derivatives`."""
+
     snapshots: Snapshots
     dt: float
     start_times: Tensor

@@ -55,6 +55,7 @@ class Equation(nn.Module):
         self.linear = linear or Linear.zero(grid)
 
     def explicit(self, t: PerSample, u: State) -> State:
+        """All terms but the linear ones. `u` and the result are (batch, channel, *space), and `t` broadcasts."""
         raise NotImplementedError(f"{type(self).__name__} must define explicit(t, u).")
 
     def explicit_modes(self, t: PerSample, modes: Tensor) -> Tensor:

@@ -38,6 +38,8 @@ class SchemeSolver(Solver):
 
 
 class FixedSolver(SchemeSolver):
+    """Covers each interval by the fewest equal steps of `scheme` that are no longer than `step`."""
+
     def bind(self, equation: Equation, dt: float, work: Work | None = None) -> Step:
         count = count_steps(dt, self.step or dt)
         if not self._is_stable(equation, dt / count, count, RUINOUS_GROWTH):

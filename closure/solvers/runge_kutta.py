@@ -23,6 +23,8 @@ def advance(u: Tensor, h: StepSize, weights: Sequence[float], slopes: Sequence[T
 
 
 class RungeKutta(Scheme):
+    """The explicit method that `tableau` names: Euler, Midpoint, RK4, SSPRK54, Tsit5 or Vern7."""
+
     def __init__(self, tableau: str) -> None:
         require_choice("tableau", tableau, *EXPLICIT_TABLEAUS)
         data = TABLEAUS[tableau]
