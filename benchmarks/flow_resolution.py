@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import torch
 
-import closure
 from closure.app.build import datasets
 from closure.app.config.arguments import parse
 from closure.app.config.composition import Composer
 from closure.app.resolve import outline
 from closure.app.resolve.pending import provisional
+from closure.data.filters import resampled
 from closure.evaluation.correlation import cosines
 from closure.rollout import rollout
 
@@ -29,7 +29,7 @@ def main() -> None:
     }
     usual, finer = (datasets.simulation(x, "test") for x in (settings, settings.replacing(doubled)))
     start = replace(usual, observe=lambda u: u).run(datasets.seed(settings, "test"), TRAJECTORIES, 1, False).snapshots
-    states = [start, closure.spectral_centred(start, finer.model.equation.grid.shape)]
+    states = [start, resampled(start, finer.model.equation.grid.shape)]
     for time in range(1, TIMES + 1):
         states = [
             rollout(x.model, u, round(1 / settings.data.dt))[:, -1:]

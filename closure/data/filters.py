@@ -36,7 +36,12 @@ def spectral_cutoff(u: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 def spectral_centred(u: Tensor, shape: Sequence[int]) -> Tensor:
-    """As `spectral_cutoff`, from the cell centres of one grid to those of the other, which may also be finer."""
+    """As `spectral_cutoff`, with its values at the coarse cell centres."""
+    return resampled(u, [cells for _, _, cells in _axes(u, shape)])
+
+
+def resampled(u: Tensor, shape: Sequence[int]) -> Tensor:
+    """From the cell centres of one grid to those of another, by the Fourier modes that both have."""
     for axis, cells in enumerate(shape, -len(shape)):
         given = u.shape[axis]
         modes = torch.fft.rfft(u.movedim(axis, -1), norm="forward")[..., : (min(cells, given) + 1) // 2]

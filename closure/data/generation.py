@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from closure.conditions import Conditions
-from closure.data.filters import shifted, spectral_centred
+from closure.data.filters import resampled, shifted
 from closure.data.initial_conditions import InitialCondition, draw_state
 from closure.data.samplers import Sampler, draw_conditions
 from closure.data.storage import allocate
@@ -118,7 +118,7 @@ class Simulation:
             u = rollout(model, u[:, None], min(piece_length, -first), time)[:, -1]
         if not u.isfinite().all():
             raise SetupError("The early spin-up blew up. Shorten data.solver.step, or set data.early_spin_up=0.")
-        return self.model.equation.constrained(spectral_centred(u, self.model.equation.grid.shape))
+        return self.model.equation.constrained(resampled(u, self.model.equation.grid.shape))
 
     @torch.no_grad()
     def _chunk(

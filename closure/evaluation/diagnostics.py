@@ -29,7 +29,7 @@ class TestedModel:
 
     model: Model
     test: Trajectories
-    validation: Trajectories
+    validation: Trajectories | None
     evaluation: Evaluation
     long_run_steps: int
     fields: int
@@ -58,6 +58,7 @@ def _long_run(x: TestedModel, deviation: ensemble.Deviation = 0.0) -> dict[str, 
 
 
 def _ensemble(x: TestedModel) -> dict[str, Any]:
+    assert x.validation
     deviation = ensemble.one_step_deviation(x.model, x.validation)
     return ensemble.ensemble_scores(x.model, x.test, x.evaluation, deviation) | {"long_run": _long_run(x, deviation)}
 

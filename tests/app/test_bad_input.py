@@ -30,7 +30,7 @@ MISTAKES = {
     "train seed=0,1": "-m",
     "train device=cuda:99": "device=cpu",
     "train training.batch_size=10000000000": "GB of memory",
-    "train data.test.trajectories=10000000000": "GB of memory",
+    "train data.test.trajectories=10000000000": "GB free",
     "train network.hidden=[1000000,1000000]": "GB of memory",
     "train pde.cells=2000": "pde.cells",
     "train solver=euler": "solver",
@@ -147,4 +147,4 @@ def test_the_memory_limit_of_a_slurm_job_is_honoured(where, cli, tmp_path, monke
         (tmp_path / "cgroup").write_text("0::/slurm/job_7/step_0\n")
         monkeypatch.setattr("closure.resources.CGROUPS", tmp_path)
         monkeypatch.setattr("closure.resources.OWN_CGROUPS", tmp_path / "cgroup")
-    assert "and there is 0.1 GB" in cli("train", "+experiment=ks_dto").err
+    assert "and there is 0.1 GB" in cli("train", "+experiment=ks_dto", "training.batch_size=2000").err

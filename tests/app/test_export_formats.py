@@ -214,7 +214,7 @@ def test_with_inflow_the_term_needs_the_ghost_cells_that_the_file_counts(variant
     ghosts, u = model.export(tmp_path / "closure.pt")["ghosts"], past[:, 0]
     extended = torch.cat([2 * 0.7 - u[..., :ghosts].flip(-1), u, u[..., -ghosts:].flip(-1)], -1)
     term = torch.jit.load(tmp_path / "closure.pt")(extended)[..., ghosts:-ghosts]
-    assert_near(term, model.term(u, conditions={"inflow": [0.7, 0.9]}))
+    assert_near(term, model.term(u, conditions={"inflow": [[0.7, 0.9]]}))
 
 
 @pytest.mark.parametrize(

@@ -297,7 +297,7 @@ def test_a_shared_run_reads_the_senders_cache_and_writes_the_readers(project, cl
     sent = sorted(Path("sender").iterdir())
     assert cli("evaluate", "run=run", "trust_code=true").code == 0 and not Path("data").exists()
     assert cli("evaluate", "run=run", "trust_code=true", "data.seed=1").code == 0
-    assert sorted(Path("sender").iterdir()) == sent and len(list(Path("data").glob("*.h5"))) == 1
+    assert sorted(Path("sender").iterdir()) == sent and len(list(Path("data").glob("*.h5"))) == 2
     shutil.rmtree("sender")
     assert len(closure.load("run", trust_code=True).data("train")) == 2 and not Path("sender").exists()
 

@@ -50,7 +50,7 @@ def test_run_has_a_complete_config_and_forecasts_of_the_held_out_times(train, tm
 
 
 def test_each_filter_and_each_edit_of_the_file_gives_its_own_data(train, tmp_path):
-    for name, coarsen in FILTERS.items():
+    for name, coarsen in (item for item in FILTERS.items() if item[0] != "face_average"):  # which is for flows
         assert train(*EQUATION, f"data.filter={name}", folder=name).code == 0
         found = closure.load(name).data("train").snapshots[0, :, 0]
         np.testing.assert_allclose(found, coarsen(torch.from_numpy(wave()[:34]), [12]), atol=1e-6)

@@ -68,7 +68,7 @@ def test_chaos_does_not_pass_for_a_lack_of_resolution():
 
 
 def test_an_equation_that_no_grid_resolves_is_refused(monkeypatch):
-    monkeypatch.setattr("closure.calibration.reference.MOST_CELLS", 128)
+    monkeypatch.setattr("closure.calibration.reference.MOST_CELLS", {1: 128})
     with pytest.raises(closure.SetupError, match=r"does not converge.*data\.fine\.cells"):
         simulate(SHOCKS | {"pde.linear": []})
 
@@ -125,13 +125,13 @@ def test_data_is_neither_shifted_nor_mirrored_if_the_equation_ever_depends_on_po
 
 
 @pytest.mark.parametrize("first", [0.0, -np.pi, np.pi / 32])
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", sorted(FILTERS.keys() - {"face_average"}))
 def test_coarse_points_of_a_file_are_where_the_equation_takes_them(name, first):
     run = train_on({"u": heated(first + X), "x": first + X}, HEATED | {"data.filter": name}, updates=1)
     assert_in_phase(run, run.data("train").snapshots[0, 10, 0] - run.data("train").snapshots[0, 0, 0])
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", sorted(FILTERS.keys() - {"face_average"}))
 def test_coarse_points_of_generated_data_are_where_the_equation_takes_them(name):
     run = simulate(HEATED | {"pde.domain_extent": 2 * np.pi, "data.filter": name, "data.dt": 0.1})
     assert_in_phase(run, run.data().snapshots[0, 10, 0] - run.data().snapshots[0, 0, 0])

@@ -5,13 +5,14 @@ import re
 
 import pytest
 import torch
-from app_support import SMALL_DATA, SMALL_WORK, composed, options, resolved
+from app_support import SMALL_DATA, SMALL_WORK, composed, options
 
 import closure
 from closure import checkpoints
 from closure.app import CONFIG_DIR
 from closure.app.build import checks, equations
 from closure.app.cli.help import keys_page
+from closure.app.resolve import outline
 from closure.app.resolve.pending import provisional
 from closure.app.run.job import run_job
 
@@ -55,7 +56,7 @@ TESTED_APART += ("dynamic_smagorinsky", "gradient_model", "exponential_filter", 
 )
 def test_experiment_is_valid_at_full_size_and_trains(experiment, protocol, cache, tmp_path):
     overrides = [f"+experiment={experiment}", f"protocol={protocol}"]
-    checks.checked_model(resolved([*overrides, cache]))
+    checks.checked_model(provisional(outline(composed([*overrides, cache]), [])))
     result = train(overrides, cache, tmp_path)
     assert (result["status"], result["updates"], result["protocol"]) == ("finished", 2, protocol)
     assert {"training", "evaluation"} <= set(result["route"]) and set(result["route"].values()) == {"kernels"}

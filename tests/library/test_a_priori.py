@@ -85,7 +85,7 @@ def test_a_cross_spectrum_sums_to_the_mean_product(shape, seed):
 
 def test_a_wave_in_a_long_box_falls_in_the_shell_of_its_wavenumber():
     grid = closure.Grid((16, 16), (2.0, 1.0))
-    u = torch.cos(2 * math.pi * (3 * grid.centres(-2)[:, None] / 2 + 2 * grid.centres(-1)))[None, None, None]
+    u = torch.cos(2 * math.pi * (3 * grid.centres(0) / 2 + 2 * grid.centres(-1)))[None, None, None]
     assert cross_spectrum(u, u, grid)[0, 0, 5] == pytest.approx(0.5)
 
 

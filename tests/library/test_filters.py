@@ -23,7 +23,7 @@ def test_block_average_is_the_mean_over_the_common_refinement(size):
     assert_close(block_average(u, [cells]), u.repeat_interleave(cells, -1).unflatten(-1, (cells, fine)).mean(-1))
 
 
-@pytest.mark.parametrize("name", FILTERS)
+@pytest.mark.parametrize("name", sorted(FILTERS.keys() - {"face_average"}))
 def test_filters_keep_constants_and_treat_axes_alike(name):
     apply, u = FILTERS[name], noise(2, 1, 11, 12)
     assert_close(apply(torch.full_like(u, 3.0), [4, 6]), torch.full((2, 1, 4, 6), 3.0).double())

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import closure
-from closure.data.filters import face_average
+from closure.data.filters import face_average, resampled
 from closure.equations.probes import is_symmetric
 from closure.equations.symmetries import find_symmetries
 from closure.rollout import rollout
@@ -120,7 +120,7 @@ def test_the_centred_cutoff_gives_the_values_at_the_centres():
         return (3 * grid.centres(0) + 1).sin() * (2 * grid.centres(1)).cos() + shortest * (7 * grid.centres(1)).sin()
 
     assert_close(closure.spectral_centred(waves(box(32), 1), (8, 12)), waves(box((8, 12)), 0))
-    assert_close(closure.spectral_centred(waves(box(16), 1), (32, 24)), waves(box((32, 24)), 1))
+    assert_close(resampled(waves(box(16), 1), (32, 24)), waves(box((32, 24)), 1))
 
 
 @pytest.mark.parametrize("form", FORMS)

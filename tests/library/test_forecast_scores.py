@@ -116,5 +116,5 @@ def test_figures_show_what_is_scored(tmp_path, monkeypatch):
     figures.forecast(*data.snapshots[:, 1:], evaluation(PERSISTENCE, data), Grid(6, 1.0))
     energy, statistics_, forecast = (drawn[f".partial-{name}.png"].axes for name in ("energy", "long_run", "forecast"))
     assert [axis.get_title() for axis in energy] == ["resolved energy"]
-    assert_close(tensor(statistics_[0].lines[0].get_ydata()), found["long_run"]["spectrum"]["reference"])
+    assert_close(tensor(statistics_[0].lines[-1].get_ydata()), found["long_run"]["spectrum"]["reference"][1:])
     assert [image.get_array().shape for axis in forecast for image in axis.images] == [(3, 2)] * 6

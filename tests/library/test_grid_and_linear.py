@@ -34,8 +34,8 @@ def test_neighbours_are_shifts(cells, before, after):
 def test_geometry():
     grid = Grid((2, 4), (1.0, 8.0))
     assert grid.spacing == (0.5, 2.0)
-    assert grid.centres().tolist() == [1, 3, 5, 7]
-    assert grid.centres(0).tolist() == [0.25, 0.75]
+    assert grid.centres(1).tolist() == [[1, 3, 5, 7]]
+    assert grid.centres(0).tolist() == [[0.25], [0.75]]
 
 
 def test_only_an_even_grid_has_a_nyquist_mode_and_its_wavenumber_is_zero():
@@ -61,7 +61,7 @@ def test_stencil_and_its_symbol_are_the_sum_written_out(cells, weights):
 
 
 def test_stencil_acts_along_the_last_axis_in_two_dimensions():
-    stencil, u = Stencil(Grid((4, 5), 1.0), [1, -3, 2]), noise(2, 1, 4, 5)
+    stencil, u = Stencil(Grid((4, 5), 1.0), [1, -3, 2], axis=1), noise(2, 1, 4, 5)
     assert_close(Linear(stencil.grid, stencil.symbol.exact)(u), u.roll(1, -1) - 3 * u + 2 * u.roll(-1, -1))
 
 

@@ -99,7 +99,7 @@ def _require_unstretched_starts(settings: Resolved) -> None:
 def _checked_model(settings: Resolved) -> Model:
     if settings.tensorboard:
         tensorboard.require_installed()
-    check_data(settings, SPLITS if settings.will_train else SPLITS[1:])
+    check_data(settings, settings.splits)
     require_room_for_network(settings)
     model, evaluation, grid = models.model(settings), models.evaluation(settings), equations.state_grid(settings)
     if settings.network.is_own:

@@ -54,7 +54,7 @@ def let_typed_win(
     with open_dict(whole):
         for key, (value, layer) in wanted.items():
             # The grid of a shipped equation is that of its experiment, and gives way to a file's.
-            is_measured = last[key][0] == AUTO and layer.is_shipped
+            is_measured = last[key][0] == AUTO and layer.is_shipped and layer.group != "training"
             if last[key][1] is not layer and value not in ("???", {}) and not (is_measured or is_within(key, typed)):
                 OmegaConf.update(whole, key, value, merge=False)
                 sources[key] = layer.name

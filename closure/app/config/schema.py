@@ -311,6 +311,12 @@ class Settings(Section, Generic[Auto]):
         return not (self.weights or self.run)
 
     @property
+    def splits(self) -> tuple[str, ...]:
+        """Those that the run reads. Nothing is chosen for published weights, so they need no validation."""
+        is_validated = not self.weights or "ensemble" in self.evaluation.diagnostics
+        return (*["train"] * self.will_train, *["validation"] * is_validated, "test")
+
+    @property
     def source(self) -> Path | None:
         """The run that gives the weights."""
         return Path(folder).expanduser() if (folder := self.run or self.init) else None

@@ -41,17 +41,17 @@ class Assessment:
         self.evaluation = models.evaluation(self.settings)
         self.scored = {"test": models.on_test_domain(settings, model)} | ({"baseline": baseline} if baseline else {})
 
-    def run(self, test: Trajectories, validation: Trajectories, history: list[dict[str, Any]]) -> dict[str, Any]:
+    def run(self, test: Trajectories, validation: Trajectories | None, history: list[dict[str, Any]]) -> dict[str, Any]:
         """Writes all files but the metrics, and returns its part of those."""
         settings, evaluation = self.settings, self.evaluation
         with self._forecasting(test):
             scores = {part: evaluation(model, test) for part, model in self.scored.items()}
             first = self._first_forecasts(test)
-            validated = self._validation_scores(validation)
+            validated = self._validation_scores(validation) if validation else {}
         results: dict[str, Any] = {
             part: found.summary() | {"relative": evaluation.is_relative} for part, found in (scores | validated).items()
         }
-        results["a_priori"], transfers = self._a_priori(validation)
+        results["a_priori"], transfers = self._a_priori(validation) if validation else (None, {})
         details = {part: found.details() for part, found in (scores | validated).items()}
         write_stamped(self.path / "scores.json", details | {"transfer": transfers})
         if found := self._diagnostics(test, validation):
@@ -108,7 +108,7 @@ class Assessment:
         scores, transfers = a_priori(terms, models.evaluation(settings))
         return scores | {"is_whole_rate": is_whole}, transfers
 
-    def _diagnostics(self, test: Trajectories, validation: Trajectories) -> dict[str, Any]:
+    def _diagnostics(self, test: Trajectories, validation: Trajectories | None) -> dict[str, Any]:
         settings, model = self.settings, self.scored["test"]
         names, steps = settings.evaluation.shipped_diagnostics, settings.evaluation.long_run_steps
         test = datasets.with_longer_conditions(settings, test, diagnostics.snapshots_needed(names, model, steps))

@@ -77,8 +77,8 @@ class Experiment:
         on_device = torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
         spilling = storage.spilling_into(Path(settings.data.cache_dir).expanduser())
         with on_device, spilling, full_precision(next(self.model.parameters())):
-            test, validation = self._load("test"), self._load("validation")
-            if settings.will_train:
+            test, validation = self._load("test"), self._load("validation") if "validation" in settings.splits else None
+            if settings.will_train and validation:
                 self._train(folder, validation)
             else:
                 for name in ("best.pt", "last.pt"):
