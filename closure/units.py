@@ -87,7 +87,9 @@ class WithNetwork(nn.Module):
             return self.physical_output(self.network(self.network_inputs.standard(inputs)))
 
     def physical_output(self, given: Tensor) -> Tensor:
-        output = self.network_outputs.physical(given)
+        return self.constrained_output(self.network_outputs.physical(given))
+
+    def constrained_output(self, output: Tensor) -> Tensor:
         if self.on_term is None:
             return output
         term = self.on_term(output[:, : self.observed])

@@ -25,6 +25,9 @@ def draw(contest: Contest, folder: Path) -> Iterator[Picture]:
         absence = "a run stored none. closure evaluate run=RUN_DIR makes one that has"
         yield Picture("Spectra.", absence=absence)
         return
+    if not contest.has_one_scale:
+        yield Picture("Spectra.", absence="the runs divide their fields by other scales. Give all the same units.scale")
+        return
     for quantity in contest.like["spectra"]:
         yield _spectra(contest, folder, quantity)
         if contest.ranked.scores and all(lookup(x.runs[0].scores, f"transfer.{quantity}") for x in contest.trained):

@@ -13,6 +13,7 @@ from closure.metrics import METRICS
 from closure.reporting.estimates import Estimate, over_seeds, paired_difference, verdict
 from closure.reporting.text_tables import TextTable
 
+SCALES_AGREE = 0.05
 VERDICTS = {"supported": "better", "contradicted": "worse", "undecided": "undecided"}
 SCORES_HEADER = ("model", "seeds", "quantity", "value", "stderr", "sd_over_seeds")
 DIFFERENCES_HEADER = ("model", "against", "quantity", "difference", "stderr", "low_95", "high_95", "verdict")
@@ -45,6 +46,12 @@ class Contest:
         labels = [group.label for group in groups]
         self.against = groups[labels.index(against if against in labels else next(iter(self.ranked.scores), labels[0]))]
         self.columns, self.further = [*self._main_columns()], [x for x in self._further_columns() if x.values]
+
+    @property
+    def has_one_scale(self) -> bool:
+        """Spectra of several fields are sums in each run's own standard units, and cannot be converted."""
+        scales = [lookup(details, "task.scale") or 1 for group in self.groups for details in group.details]
+        return all(np.allclose(scale, scales[0], rtol=SCALES_AGREE, atol=0) for scale in scales)
 
     def heading(self, metric: str) -> str:
         is_relative = metric == "rmse" and self.groups[0].found("relative")[0]
@@ -94,7 +101,8 @@ class Contest:
         for name in fields if len(fields) > 1 else ():
             found = {x.label: [(own or {}).get(name, {}).get("rmse") for own in x.found("fields")] for x in self.groups}
             yield self._stored(f"Test RMSE of {name}", found)
-        for quantity in lookup(self.trained[0].runs[0].metrics, "a_priori.backscatter") or ():
+        backscatter = lookup(self.trained[0].runs[0].metrics, "a_priori.backscatter")
+        for quantity in backscatter if backscatter and self.has_one_scale else ():
             for term in ("learned", "exact"):
                 label = f"Share of {quantity} backscatter, {term} term"
                 yield self._of_runs(label, f"a_priori.backscatter.{quantity}.{term}")

@@ -53,22 +53,25 @@ def resampled(u: Tensor, shape: Sequence[int]) -> Tensor:
 def face_average(u: Tensor, shape: Sequence[int], domain_extent: Sequence[float] = (1.0, 1.0)) -> Tensor:
     """The mean velocity over each coarse face of a staggered grid, which has no divergence there.
 
-    `u` is (batch, 1, x, y) for the vorticity at the cell centres, or (batch, 2, x, y) for a staggered velocity.
+    `u` is (..., 1, x, y) for the vorticity at the cell centres, or (..., 2, x, y) for a staggered velocity.
     """
     ratios = [fine // cells for _, fine, cells in _axes(u, shape) if fine % cells == 0]
-    if len(ratios) != 2 or u.shape[1] > 2:
+    if len(ratios) != 2 or u.shape[-3] > 2:
         raise SetupError("face_average needs a 2D flow, with a whole number of fine cells along each coarse one.")
     last_x, last_y = (slice(ratio - 1, None, ratio) for ratio in ratios)
-    if u.shape[1] == 2:
-        return torch.cat([block_average(u[:, :1, last_x], shape), block_average(u[:, 1:, :, last_y], shape)], 1)
+    if u.shape[-3] == 2:
+        along_x, along_y = u.split(1, -3)
+        return torch.cat(
+            [block_average(along_x[..., last_x, :], shape), block_average(along_y[..., last_y], shape)], -3
+        )
     # It is the difference of the stream function between the ends of the face.
-    fine = Grid(u.shape[2:], domain_extent)
+    fine = Grid(u.shape[-2:], domain_extent)
     squared = fine.wavenumbers_squared()
     to_corners = math.prod(torch.exp(0.5j * fine.spacing[axis] * fine.wavenumbers(axis=axis)) for axis in fine.axes)
     symbol = (fine.dealiasing_mask(1.0) * to_corners * torch.where(squared > 0, 1 / squared, 0)).to(u.device)
     stream = torch.fft.irfft2(symbol.to(u.dtype.to_complex()) * torch.fft.rfft2(u), fine.shape)[..., last_x, last_y]
     width, height = Grid(shape, domain_extent).spacing
-    return torch.cat([(stream - stream.roll(1, -1)) / height, (stream.roll(1, -2) - stream) / width], 1)
+    return torch.cat([(stream - stream.roll(1, -1)) / height, (stream.roll(1, -2) - stream) / width], -3)
 
 
 def gaussian(u: Tensor, shape: Sequence[int], width: float = 1.0) -> Tensor:

@@ -14,7 +14,7 @@ from closure.export.payload import DESCRIPTION, Payload
 from closure.export.plain_convnet import Arrays
 from closure.keys import Plain
 from closure.modules import as_real
-from closure.units import Scaling
+from closure.units import Scaling, WithNetwork
 
 PREFIX = "network."  # of the weights that have no description but their names
 
@@ -39,7 +39,7 @@ def convert(payload: Payload) -> tuple[bytes, Run]:
         arrays |= _named(network)
         attributes |= {"layout": "named"}
     content = _written(attributes, arrays)
-    return content, _reader(content, network)
+    return content, _reader(content, owner)
 
 
 def _units(side: str, scaling: Scaling, channels: int) -> Arrays:
@@ -76,7 +76,7 @@ def _attribute(value: Any) -> Any:
     return int(value) if isinstance(value, bool) else value
 
 
-def _reader(content: bytes, network: nn.Module) -> Run:
+def _reader(content: bytes, owner: WithNetwork) -> Run:
     # From memory, the NetCDF library cannot open a file that is little more than its header.
     from scipy.io import netcdf_file
 
@@ -88,8 +88,10 @@ def _reader(content: bytes, network: nn.Module) -> Run:
     def run(inputs: Inputs) -> Tensor:
         x = reads.standard(inputs[0].double())
         if form["layout"] == "convnet":
-            return gives.physical(plain_convnet.evaluate(form, stored, x))
-        return gives.physical(_with_weights(network, stored)(x.to(inputs[0].dtype)).double())
+            output = plain_convnet.evaluate(form, stored, x)
+        else:
+            output = _with_weights(owner.network, stored)(x.to(inputs[0].dtype)).double()
+        return owner.constrained_output(gives.physical(output))  # which the file leaves to its reader
 
     return run
 

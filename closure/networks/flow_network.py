@@ -76,7 +76,7 @@ class FlowNet(nn.Module):
     def forward(self, inputs: State) -> State:
         flow, count = self.flow, self.flows * self.flow.channels
         modes = flow.vorticity_modes(inputs[:, :count].reshape(-1, flow.channels, *inputs.shape[2:]))
-        x = flow.fields(self.features, modes).view(len(inputs), -1, *inputs.shape[2:])
+        x = flow.fields(self.features, modes).view(inputs.shape[0], -1, *inputs.shape[2:])
         x = torch.cat([x, inputs[:, count:]], 1) if self.others else x
         # Padding once, for all layers, saves a copy in each.
         for axis in flow.grid.axes:
@@ -89,7 +89,7 @@ class FlowNet(nn.Module):
         output = self.last(x).contiguous()
         along_x, along_y = (places.like(inputs) for places in self._places)
         damping = (4 * along_x @ self.damping @ along_y.T).sigmoid() / self.dt
-        last = modes.unflatten(0, (len(inputs), -1))[:, -1]
+        last = modes.unflatten(0, (inputs.shape[0], -1))[:, -1]
         rate = flow.from_vorticity(flow.of_stress(self.stress_scale * output[:, :2]) - damping * last)
         return torch.cat([rate, output[:, 2:].tanh()], 1) if self.latent else rate
 

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
+import xarray
 from app_support import composed, metrics, resolved
 from PIL import Image
 
@@ -106,3 +107,26 @@ def test_a_file_of_a_flow_is_checked_against_its_equation(cache, tmp_path):
     )
     with pytest.raises(closure.SetupError, match="does not satisfy"):
         closure.train(settings | {"pde.viscosity": 0.5}, tmp_path / "wrong")
+
+
+def test_a_staggered_file_trains_and_exports(cache, tmp_path):
+    equation = closure.StaggeredFlow(closure.Grid((16, 16), 2 * math.pi), 0.05)
+    model = closure.ContinuousModel(equation, closure.FixedSolver(closure.RungeKutta("RK4")), 0.05)
+    u, v = closure.Simulation(model, closure.RandomFlow(1.5), lambda u: u).run([0], 5, 6).snapshots.unbind(2)
+    axes, x = ("run", "t", "x", "y"), equation.grid.centres(0).flatten().numpy()
+    stored = xarray.Dataset(
+        {"u": (axes, u.numpy()), "v": (axes, v.numpy())}, {"t": 0.05 * np.arange(6), "x": x, "y": x}
+    )
+    stored.to_netcdf(path := tmp_path / "flow.nc")
+    settings = {"+experiment": "own_data", "data.path": path, "data.variable": ["u", "v"], "data.cache_dir": tmp_path}
+    settings |= {"pde": "kolmogorov_staggered", "data.filter": "face_average", "pde.cells": [8, 8], "figures": False}
+    settings |= {"pde.viscosity": 0.05, "pde.drag": 0, "pde.forcing": 0, "training.updates": 1}
+    runs = [closure.train(settings | {"network": x}, tmp_path / x) for x in ("auto", "skew_symmetric", "flow")]
+    assert len({round(run.metrics["baseline"]["rmse"]["value"], 6) for run in runs}) == 1
+    state = runs[1].data().snapshots[:, 0]
+    assert (state * runs[1].term(state)).sum() < 0
+    assert runs[0].export(tmp_path / "weights.nc")["constraint"] == "zero divergence"
+    runs[2].export(tmp_path / "flow.pt")
+    torch.testing.assert_close(torch.jit.load(tmp_path / "flow.pt")(state), runs[2].term(state))
+    with pytest.raises(closure.SetupError, match="but the file calls it"):
+        closure.inspect(path, {"data.variable": "u", "data.axes": ["trajectory", "time", "y", "x"]})

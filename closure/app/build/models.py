@@ -35,7 +35,7 @@ def units(settings: Resolved) -> Units | None:
     return result
 
 
-def _network_units(settings: Resolved, count: int) -> Units | None:
+def network_units(settings: Resolved, count: int) -> Units | None:
     own = settings.units.of_network
     measured = call("units.of_network", Units, own) if own else units(settings)
     return measured.first(count) if measured and settings.units.network else None
@@ -71,7 +71,7 @@ def _continuous(settings: Resolved) -> Model:
         raise SetupError(
             "defects, model.prediction and model.latent belong to discrete models. Use model=defects or recurrent."
         )
-    scales = _network_units(settings, base.channels)
+    scales = network_units(settings, base.channels)
     closed = ClosedEquation(
         base, network(settings), spec.physics, spec.memory, spec.decay, scales, _conditions(settings)
     )
@@ -92,7 +92,7 @@ def _discrete(settings: Resolved) -> Model:
         raise SetupError("Inflow needs a continuous model: model=closure, model=neural_ode or model=anode.")
     predictor = baseline(settings) if spec.physics and not direct else None
     history = spec.memory, direct, spec.defects, spec.latent, spec.warmup if spec.latent else 1
-    scales = _network_units(settings, count)
+    scales = network_units(settings, count)
     further = _conditions(settings), spec.prediction, equations.interior(settings).constraint
     return DiscreteModel(network(settings), settings.interval, count, predictor, *history, scales, *further)
 
@@ -107,7 +107,7 @@ def network_channels(settings: Resolved) -> tuple[int, int]:
 
 def network(settings: Resolved, place: str = "cpu") -> nn.Module:
     known, (inputs, outputs) = equations.known(settings), network_channels(settings)
-    if scales := _network_units(settings, known.channels):
+    if scales := network_units(settings, known.channels):
         known = Standardised(known, scales)
     sizes: Plain = {"inputs": inputs, "outputs": outputs, "latent": settings.model.latent}
     sizes |= {"conditions": len(settings.model.conditions), "dt": settings.interval}

@@ -35,7 +35,9 @@ def mirror_images(settings: Resolved) -> tuple[Symmetry, ...]:
     grid, found = equations.state_grid(settings), tuple[Symmetry, ...]()
     if isinstance(grid, WalledGrid) and not grid.walls.is_antisymmetric:
         raise SetupError("-u(-x) does not meet these walls when u(x) does. Set training.mirror=false.")
-    if not (settings.pde.subgrid or any(settings.data.condition_axes.values())):
+    if any(settings.data.condition_axes.values()):
+        raise SetupError("Conditions that vary in time or space have no known mirror image. Set training.mirror=false.")
+    if not settings.pde.subgrid:
         with equations.trying(settings):
             equation = equations.equation(settings)
             found = find_symmetries(equation, _trial(settings, equation))

@@ -37,7 +37,10 @@ def call(name: str, function: Callable[..., Any], options: Plain, **context: Any
     arguments = {key: value for key, value in context.items() if key in signature.parameters} | options
     for key, value in options.items():
         if key not in signature.parameters and not takes_any:
-            raise SetupError(f"There is no setting {name}.{key}.{suggestion(key, signature.parameters, f'{name}.')}")
+            inherited = f" If it is from another class's config, remove it with '~{name}.{key}'."
+            raise SetupError(
+                f"There is no setting {name}.{key}.{suggestion(key, signature.parameters, f'{name}.') or inherited}"
+            )
         if key in signature.parameters and isinstance(value, str) and _is_switch(signature.parameters[key]):
             try:
                 arguments[key] = TypeAdapter(bool).validate_python(value)  # any other text would count as true

@@ -82,7 +82,7 @@ class FieldUnits(Section, Generic[Auto]):
     scale: tuple[Positive, ...] | Auto | None = key(None, "Its standard deviation. With null there are no units.")
     term: tuple[Positive, ...] | Auto | None = key(None, "The size of what the coarse equation misses in it.")
     network: bool | Auto = key(False, "Whether the network reads and gives standard units.")
-    of_network: dict[str, tuple[Number, ...]] | None = key(None, "Is filled in by init=, with the network's own three.")
+    of_network: dict[str, tuple[Number, ...]] | None = key(None, "Is filled in if the network's three are others.")
     conditions: dict[str, tuple[Number, Positive]] | Auto = key({}, "The mean and deviation of each that it reads.")
 
 

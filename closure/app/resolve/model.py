@@ -142,14 +142,18 @@ def _with_scales(config: Config, pairs: Trajectories, network: nn.Module, notes:
     missing = (after if is_direct else (after - predicted) / dt).nan_to_num(0, 0, 0)
     sizes = Sizes(before, equations.equation(settings)(t, before), missing, dt)
     interior = equations.interior(settings)
+    # A network that conserves a sum of squares, or takes a flow's derivatives, needs its fields on one scale.
     has_one_scale = isinstance(network, EnergyConservingClosure) or isinstance(interior, Flow)
-    measured = sizes.of_each_field(interior.channels * has_one_scale)
+    on_one_scale = sizes.of_each_field(interior.channels * has_one_scale)
+    measured = on_one_scale if config.pde.subgrid else sizes.of_each_field()
+    if on_one_scale != measured and config.units.scale == AUTO and not config.source:
+        config = config.replacing({"units.of_network": asdict(on_one_scale)})
     measured = sizes.of_coefficients() if config.reduction.modes else measured
     values: Plain = {f"units.{key}": numbers if has_units else None for key, numbers in asdict(measured).items()}
     values |= {f"scaling.{key}": value for key, value in sizes.pooled().items()}
     config = _filled(config, values | {"units.network": has_units and _expects_standard_units(config, network)})
     scales: Plain = sizes.pooled()
-    if units := models.units(provisional(config)) if config.units.network else None:
+    if units := models.network_units(provisional(config), interior.channels):
         scales = NEUTRAL | {"rate_scale": sizes.standard_rate(units)}
         notes.append(
             f"Network      {type(network).__name__} reads and gives each field in units in which it has size 1"

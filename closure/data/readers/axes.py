@@ -40,6 +40,16 @@ def given_axes(name: str, variable: Variable, roles: object, fields: int = 1) ->
     return axes
 
 
+def require_same_space_axes(axes: Axes, named: Sequence[str | None]) -> None:
+    """With x and y exchanged, each would get the other's coordinates."""
+    for role, axis in axes.items():
+        if role in SPACE and axis < len(named) and named[axis] in axes.keys() & SPACE and named[axis] != role:
+            raise SetupError(
+                f"data.axes calls axis {axis} {role}, but the file calls it {named[axis]}. Give the axes in the order "
+                "in which the file stores them, or leave out data.axes."
+            )
+
+
 def fits(role: str, length: int, coordinates: int) -> bool:
     """PDEBench stores one time more than it has snapshots."""
     return coordinates == length or (role == "time" and coordinates == length + 1)

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from closure.conditions import Conditions
 from closure.data.readers import clock, ends, stored_conditions, variables, wall_points, walls
-from closure.data.readers.axes import axes_without_space, fits, given_axes, inferred_axes
+from closure.data.readers.axes import axes_without_space, fits, given_axes, inferred_axes, require_same_space_axes
 from closure.data.readers.catalogue import ArrayCatalogue
 from closure.data.readers.coordinates import Spacing, coordinate_rows, even_spacing, require_one_step
 from closure.data.readers.groups import with_groups_stacked
@@ -70,13 +70,15 @@ class DataFile:
         self.units = {name: units for name in self.names if (units := contents.variables[name].units)}
         self._rows = {role: self._coordinates(role) for role in self.coordinate_names}
         parts = len(self.names) * (2 if options.imaginary == "channel" else 1)
+        named = variables.dimension_roles(contents, self.names[0])
         if options.axes is None:
             lengths = {role: rows.shape[1] for role, rows in self._rows.items()}
-            named = variables.dimension_roles(contents, self.names[0])
             evidence = self.names[0], self.field, named, lengths, channels and channels // parts
             self.axes = inferred_axes(*evidence, has_walls) if has_space else axes_without_space(*evidence)
         else:
             self.axes = given_axes(self.names[0], self.field, options.axes, len(self.names))
+            if options.x is None:  # else the user has also said which coordinates go with them
+                require_same_space_axes(self.axes, named)
         self.space = [role for role in SPACE if role in self.axes]
         self._add_coordinates_of_axes()
         self.channels = parts * self._length("channel")

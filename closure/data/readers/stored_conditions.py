@@ -75,7 +75,9 @@ def find(
     if len(found) != 1:
         sizes = ", ".join(f"{role} ({length})" for role, length in lengths.items())
         remedy = (
-            f"Name them, as in 'data.conditions={{{name}:[{','.join(found[0])}]}}'." if found else "Save it on those."
+            f"Name them, as in 'data.conditions={{{name}:[{','.join(found[0])}]}}'."
+            if found
+            else "Save it on those, with all axes of space or none."
         )
         problem = "could be several" if found else "are not among those"
         raise SetupError(
