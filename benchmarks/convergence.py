@@ -8,7 +8,7 @@ from dataclasses import replace
 import torch
 
 import closure
-from closure.app.build import datasets
+from closure.app.build import simulations
 from closure.app.config.arguments import parse
 from closure.app.config.composition import Composer
 from closure.app.config.schema import Resolved
@@ -29,12 +29,12 @@ SPANS = {
 def relative_changes(settings: Resolved, spans: tuple[int, ...]) -> list[float]:
     """Both runs start from the fine state at the first stored snapshot, and are compared on the coarse grid."""
     finer = settings.replacing({"data.solver.step": settings.data.solver.step / 2, "data.dtype": "float64"})
-    usual = datasets.simulation(settings, "train")
+    usual = simulations.simulation(settings, "train")
     start = replace(usual, observe=lambda u: u).run([0], TRAJECTORIES, 1, derivatives=False)
     conditions, steps = usual.draw_conditions([0], range(TRAJECTORIES), max(spans) + 1), max(spans)
     runs = [
         rollout(each.model, start.snapshots.to(each.dtype), steps, start.start_times, conditions=conditions)
-        for each in (usual, datasets.simulation(finer, "train"))
+        for each in (usual, simulations.simulation(finer, "train"))
     ]
     pairs = ([usual.observe(run[:, span - 1])[:, 0] for run in runs] for span in spans)
     return [float((found - exact).norm() / exact.norm()) for found, exact in pairs]

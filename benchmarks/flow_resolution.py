@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import torch
 
-from closure.app.build import datasets
+from closure.app.build import simulations
 from closure.app.config.arguments import parse
 from closure.app.config.composition import Composer
 from closure.app.resolve import outline
@@ -27,8 +27,10 @@ def main() -> None:
         "data.fine.cells": [2 * n for n in settings.data.fine.cells],
         "data.solver.step": settings.data.solver.step / 2,
     }
-    usual, finer = (datasets.simulation(x, "test") for x in (settings, settings.replacing(doubled)))
-    start = replace(usual, observe=lambda u: u).run(datasets.seed(settings, "test"), TRAJECTORIES, 1, False).snapshots
+    usual, finer = (simulations.simulation(x, "test") for x in (settings, settings.replacing(doubled)))
+    start = (
+        replace(usual, observe=lambda u: u).run(simulations.seed(settings, "test"), TRAJECTORIES, 1, False).snapshots
+    )
     states = [start, resampled(start, finer.model.equation.grid.shape)]
     for time in range(1, TIMES + 1):
         states = [

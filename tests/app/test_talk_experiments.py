@@ -8,7 +8,7 @@ import torch
 from app_support import SMALL_DATA, SMALL_WORK, composed, metrics, resolved
 
 import closure
-from closure.app.build import datasets
+from closure.app.build import datasets, simulations
 from closure.app.run.job import run_job
 from closure.data import read_trajectories
 
@@ -39,14 +39,14 @@ figures:
 def test_compression_is_fitted_on_training_runs_and_stored_with_every_split(method, cache):
     settings = resolved(["+experiment=kdv_energy", *SMALL, cache, f"pde.subgrid={method}"])
     test = datasets.stored(settings, "test")
-    simulation = datasets.simulation(settings, "train")
+    simulation = simulations.simulation(settings, "train")
     fine = closure.Simulation(simulation.model, simulation.initial_condition, lambda u: u)
     with closure.Accelerator(True).active():
-        training_fields = fine.run(datasets.seed(settings, "train"), 3, 48).snapshots
+        training_fields = fine.run(simulations.seed(settings, "train"), 3, 48).snapshots
     expected = closure.fit_compression(training_fields, 30, method)
     for split in ("train", "test"):
         torch.testing.assert_close(read_trajectories(datasets.path(settings, split)).compression, expected)
-    start = fine.run(datasets.seed(settings, "test"), 3, 1).snapshots[:, 0, 0]
+    start = fine.run(simulations.seed(settings, "test"), 3, 1).snapshots[:, 0, 0]
     torch.testing.assert_close(test.snapshots[:, 0, 1], closure.compress(start, expected))
 
 

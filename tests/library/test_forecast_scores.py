@@ -13,6 +13,7 @@ from closure.evaluation import Evaluation, metrics, valid_steps
 from closure.evaluation.balance import balance
 from closure.evaluation.statistics import long_run
 from closure.grid import Grid
+from closure.reporting.diagnostic_figures import draw_diagnostics
 from closure.reporting.run_figures import Figures
 from closure.rollout import rollout
 
@@ -112,7 +113,7 @@ def test_figures_show_what_is_scored(tmp_path, monkeypatch):
     found = {"balance": balance(PERSISTENCE, data, evaluation, 8, 0, driven=False)}
     found["long_run"] = long_run(PERSISTENCE, data, 2, evaluation)
     figures = Figures(tmp_path, "", data.dt, evaluation)
-    figures.diagnostics(found)
+    draw_diagnostics(figures, found)
     figures.forecast(*data.snapshots[:, 1:], evaluation(PERSISTENCE, data), Grid(6, 1.0))
     energy, statistics_, forecast = (drawn[f".partial-{name}.png"].axes for name in ("energy", "long_run", "forecast"))
     assert [axis.get_title() for axis in energy] == ["resolved energy"]

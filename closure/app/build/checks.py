@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from closure import resources
-from closure.app.build import datasets, equations, models, own_measures, symmetries
+from closure.app.build import datasets, equations, models, own_measures, simulations, symmetries
 from closure.app.config.schema import SPLITS, Resolved
 from closure.calibration import probes
 from closure.data import storage
@@ -30,7 +30,7 @@ def require_room_for_data(settings: Resolved) -> None:
     data, splits = settings.data, [getattr(settings.data, split) for split in SPLITS]
     cells, fine_cells = (math.prod(equations.grid(settings, fine).shape) for fine in (False, True))
     snapshots = sum(split.snapshots * split.trajectories for split in splits)
-    snapshots += (len(datasets.shifts(settings)) - 1) * data.train.snapshots * data.train.trajectories
+    snapshots += (len(simulations.shifts(settings)) - 1) * data.train.snapshots * data.train.trajectories
     together = min(max(split.trajectories for split in splits), math.ceil(CHUNK_SIZE[False] / fine_cells))
     fine_copies = COPIES_OF_FINE_CELL + COPIES_OF_DATA * together
     series = sum(len(axes) == 2 for axes in data.condition_axes.values())  # each is drawn whole on the fine grid
@@ -53,11 +53,11 @@ def require_room_for_network(settings: Resolved) -> None:
 def check_data(settings: Resolved, splits: Sequence[str] = SPLITS) -> None:
     require_room_for_data(settings)
     equations.equation(settings)
-    datasets.coarsening(settings)
+    simulations.coarsening(settings)
     if settings.data.shifts > 1 and "train" in splits and not symmetries.is_uniform(settings):
         raise SetupError("The equation depends on position, so shifted data would not solve it. Set data.shifts=1.")
     if not settings.data.path:
-        simulation = datasets.simulation(settings, "train")
+        simulation = simulations.simulation(settings, "train")
         with equations.trying(settings, fine=True):
             start = simulation.initial_condition(simulation.model.equation, np.random.default_rng(0))
         simulation.observe(torch.as_tensor(start)[None])
@@ -86,7 +86,7 @@ def _require_unstretched_starts(settings: Resolved) -> None:
 
     def roughness(own: Resolved) -> float:
         fine = equations.equation(own, fine=True)
-        u = datasets.starts(own).states(fine, [(datasets.seed(own, "test"), index) for index in range(8)])
+        u = simulations.starts(own).states(fine, [(simulations.seed(own, "test"), index) for index in range(8)])
         return float(u.diff().square().mean() / u.var(-1).mean()) ** 0.5
 
     if roughness(settings.on_test_domain()) < roughness(settings) / settings.evaluation.domain_factor**0.7:

@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 
-from closure.app.build import datasets, equations, files
+from closure.app.build import equations, files, simulations
 from closure.app.config.schema import Resolved
 from closure.data import block_average
 from closure.data.initial_conditions import draw_states
@@ -58,9 +58,9 @@ def _trial(settings: Resolved, equation: Equation) -> Callable[[Callable[[State]
         states = pairs.snapshots[:, 0]
     else:
         first, last, fine = 0.0, (data.spin_up + count) * data.dt, equations.equation(settings, fine=True)
-        draws = draw_states(datasets.initial_condition(settings), fine, datasets.seed(settings, "train"), 2)
+        draws = draw_states(simulations.initial_condition(settings), fine, simulations.seed(settings, "train"), 2)
         states = torch.from_numpy(draws).double()
-    states = datasets.observation(settings)(states) if states.shape[1] < equation.channels else states
+    states = simulations.observation(settings)(states) if states.shape[1] < equation.channels else states
     states = block_average(states[:, : equation.channels], equation.grid.shape)
     # A smooth state could hide a term, such as one in the gradient of a field that starts uniform.
     noise = torch.rand(states.shape, generator=torch.Generator().manual_seed(0), dtype=states.dtype)

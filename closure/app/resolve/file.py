@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from closure.app.build import datasets, equations, files, symmetries
+from closure.app.build import equations, files, simulations, symmetries
 from closure.app.config.schema import AUTO, SPLITS, Config, Resolved
 from closure.app.resolve.model import with_precision
 from closure.app.resolve.pending import provisional
@@ -50,7 +50,7 @@ def from_file(config: Config, notes: list[str]) -> Config:
             changes["training.labels"] = "finite_difference"
         pairs, last = file.pairs(settings.data.dt), file.time_span(settings.data.dt)[1]
     # The file is stored in the run's precision, which must therefore be chosen before it is read.
-    coarse = datasets.coarsening(settings)(pairs.snapshots, equations.grid(settings).shape)
+    coarse = simulations.coarsening(settings)(pairs.snapshots, equations.grid(settings).shape)
     config = with_precision(config.replacing(changes), replace(pairs, snapshots=coarse), last, notes)
     config = config.replacing({"data.dtype": config.dtype} if config.data.dtype == AUTO else {})
     return config.replacing({"data.shifts": _useful_shifts(provisional(config))} if config.data.shifts == AUTO else {})
@@ -131,7 +131,7 @@ def _useful_shifts(settings: Resolved) -> int:
     if not equation.grid.ndim:
         return 1
     numbers = train.trajectories * train.snapshots * equation.channels * math.prod(equation.grid.shape)
-    most = min(MOST_SHIFTS, *datasets.fine_cells_per_cell(settings))
+    most = min(MOST_SHIFTS, *simulations.fine_cells_per_cell(settings))
     is_useful = most > 1 and numbers < SCARCE_NUMBERS and not settings.network.is_own
     return most if is_useful and symmetries.is_uniform(settings) else 1
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from closure.app.build import datasets, equations, files, models
+from closure.app.build import equations, files, models, simulations
 from closure.app.build.targets import target
 from closure.app.config import stored
 from closure.app.config.arguments import INCIDENTAL_KEYS
@@ -84,11 +84,11 @@ def behaviour_digest(settings: Resolved) -> str:
 def data_digest(settings: Resolved) -> str:
     if settings.data.path:
         return files.digest(settings)
-    data, fine, starts = settings.data, equations.equation(settings, fine=True), datasets.starts(settings)
-    first = datasets.first_trajectories(settings)
+    data, fine, starts = settings.data, equations.equation(settings, fine=True), simulations.starts(settings)
+    first = simulations.first_trajectories(settings)
     states, given = starts.states(fine, first), starts.conditions(fine, first, data.dt, 64)
     # The data's own settings name each file, and its length must not rename the other splits.
-    duration, observe = settings.data.dt * (settings.data.spin_up + 256), datasets.observation(settings)
+    duration, observe = settings.data.dt * (settings.data.spin_up + 256), simulations.observation(settings)
     values = [probes.signature(lambda: states), probes.signature(lambda: observe(states))]
     values += [probes.signature(array.clone) for array in given.values()]
     values += held_numbers([equations.physics(settings, fine=True), starts.initial_condition])

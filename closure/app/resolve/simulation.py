@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from closure.acceleration import Accelerator
-from closure.app.build import checks, datasets, equations, files
+from closure.app.build import checks, datasets, equations, files, simulations
 from closure.app.config.schema import AUTO, SPLITS, WALL_KEYS, Call, Config
 from closure.app.resolve.fingerprint import data_digest
 from closure.app.resolve.pending import has_fixed_steps, pending, provisional
@@ -26,7 +26,7 @@ def located(config: Config, fine: Grid) -> Config:
     if not config.data.locate:
         return config
     settings = provisional(config)
-    origin = filtered_grid(fine, equations.grid(settings).shape, datasets.coarsening(settings)).origin
+    origin = filtered_grid(fine, equations.grid(settings).shape, simulations.coarsening(settings)).origin
     return config.replacing({"pde.origin": one_or_all(origin) if any(origin) else 0.0})
 
 
@@ -54,17 +54,21 @@ def outline(config: Config, notes: list[str]) -> Config:
         config = config.replacing({"data.fine": pde.plain(include=WALL_KEYS) | data.fine.plain(exclude_unset=True)})
     _require_drawn(config)
     checks.require_room_for_data(settings := provisional(config))
-    fine, starts = equations.equation(settings, fine=True), datasets.starts(settings)
-    starts.states(fine, datasets.first_trajectories(settings))
-    drawn = starts.conditions(fine, [(datasets.seed(settings, split), 0) for split in SPLITS])
-    observed = datasets.simulation(settings, "train")
+    fine, starts = equations.equation(settings, fine=True), simulations.starts(settings)
+    starts.states(fine, simulations.first_trajectories(settings))
+    drawn = starts.conditions(fine, [(simulations.seed(settings, split), 0) for split in SPLITS])
+    observed = simulations.simulation(settings, "train")
     config = config.replacing({"data.condition_axes": replace(observed, spin_up=0).observed_conditions(drawn).axes})
     with equations.trying(settings := provisional(config)):
         probes.require_rate_shape(equations.physics(settings), "pde")
     with equations.trying(settings, fine=True):
         probes.require_rate_shape(fine, "data.fine")
-    dt = starts.snapshot_interval(fine, datasets.first_trajectories(settings)) if data.dt == AUTO else settings.data.dt
-    firsts = [(datasets.seed(settings, split), 0) for split in SPLITS]
+    dt = (
+        starts.snapshot_interval(fine, simulations.first_trajectories(settings))
+        if data.dt == AUTO
+        else settings.data.dt
+    )
+    firsts = [(simulations.seed(settings, split), 0) for split in SPLITS]
     for halvings in range(MOST_HALVINGS + 1):
         if not (name := starts.unresolved_series(fine, firsts, dt / 2**halvings)):
             dt /= 2**halvings
@@ -100,7 +104,7 @@ def from_trials(config: Config, notes: list[str], accelerator: Accelerator | Non
     shape, step, found = equations.grid(settings, fine=True).shape, data.solver.step, ""
     with (accelerator or datasets.accelerator_for(settings, data=True)).active(label="data"):
         if tolerance:
-            pilot, error = _trials(config).refined(shape, datasets.observation(settings), tolerance)
+            pilot, error = _trials(config).refined(shape, simulations.observation(settings), tolerance)
             shape, step = pilot.equation.grid.shape, pilot.step if step == AUTO else step
             found = f"; it differs by {error:.2%} from a grid twice as fine"
         elif step == AUTO:
@@ -116,15 +120,15 @@ def from_trials(config: Config, notes: list[str], accelerator: Accelerator | Non
 
 def _trials(config: Config) -> reference.Trials:
     settings = provisional(config)
-    data, fine, starts = settings.data, equations.equation(settings, fine=True), datasets.starts(settings)
+    data, fine, starts = settings.data, equations.equation(settings, fine=True), simulations.starts(settings)
 
     def equation_on(shape: Sequence[int]) -> Equation:
         return equations.equation(settings.replacing({"data.fine.cells": one_or_all(shape)}), fine=True)
 
-    splits = {datasets.seed(settings, split): getattr(data, split) for split in SPLITS}
+    splits = {simulations.seed(settings, split): getattr(data, split) for split in SPLITS}
     everyone = [(seed, index) for seed, split in splits.items() for index in range(split.trajectories)]
     snapshots = data.spin_up + max(split.snapshots for split in splits.values())
-    first = starts.states(fine, datasets.first_trajectories(settings))
+    first = starts.states(fine, simulations.first_trajectories(settings))
     with equations.trying(settings):
         fewest = reference.fewest_steps(equation_on(equations.grid(settings).shape), first, data.dt, snapshots)
     scheme = SCHEMES[str(config.data.solver.method)]() if config.data.solver.step == AUTO else suitable_scheme(fine)

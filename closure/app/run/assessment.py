@@ -58,8 +58,10 @@ class Assessment:
             write_stamped(self.path / "diagnostics.json", found)
         figures = self._figures(test.dt, first, scores) if settings.figures else None
         if figures:
+            from closure.reporting.diagnostic_figures import draw_diagnostics
+
             figures.transfer(transfers, scores["test"].task["shells"])
-            figures.diagnostics(found, scores["test"].task["shells"])
+            draw_diagnostics(figures, found, scores["test"].task["shells"])
             figures.loss(history)
         if settings.reduction.modes:
             from closure.app.run import full_grid

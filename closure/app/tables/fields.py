@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from closure.app.build import datasets, equations, models
+from closure.app.build import datasets, equations, models, simulations
 from closure.app.config.schema import Resolved
 from closure.app.run.folder import RunFolder
 from closure.app.run.trained import TrainedModel
@@ -24,8 +24,8 @@ PROFILE_TIMES = (0.2, 0.5, 1.0)  # as shares of the forecast
 
 
 def _with_space(reference: str, results: TableRuns) -> Resolved:
-    if not (settings := results.settings(reference)).has_space:
-        raise Absent("the run's state has no axis of space")
+    if equations.state_grid(settings := results.settings(reference)).ndim != 1:
+        raise Absent("this figure needs a state with one axis of space")
     return settings.on_test_domain()
 
 
@@ -34,7 +34,7 @@ def _simulated(figure: TableFigure, results: TableRuns) -> tuple[Resolved, Tenso
     settings = _with_space(listed(figure.runs)[0], results)
     if settings.data.path:
         raise Absent("the run's data comes from a file, and cannot be simulated again")
-    simulation, seed = datasets.simulation(settings, "test"), datasets.seed(settings, "test")
+    simulation, seed = simulations.simulation(settings, "test"), simulations.seed(settings, "test")
     snapshots = settings.evaluation.steps * settings.data.stride + 1
     with datasets.accelerator_for(settings, data=True).active():
         data = replace(simulation, observe=lambda u: u).run(seed, 1, snapshots, derivatives=False)
