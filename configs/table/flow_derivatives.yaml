@@ -22,9 +22,10 @@ columns:
   - {label: Correlation time, value: correlation_time, better: higher}
   - {label: A priori correlation, value: a_priori.correlation}
   - {label: Free runs that diverge, value: long_run.diverged, digits: 0}
+  - {label: Largest vorticity, value: long_run.largest_value, digits: 0}
   - {label: Error of the spectrum, value: long_run.log_spectrum_error}
 rows:
-  - {label: No network, run: [derivatives.baseline, null, derivatives.baseline, derivatives.baseline]}
+  - {label: No network, run: [derivatives.baseline, null, derivatives.baseline, derivatives.baseline, derivatives.baseline]}
   - {label: Derivative fitting, run: derivatives}
   - {label: With input noise, run: noise}
   - {label: With a penalty on the weights, run: penalty}
