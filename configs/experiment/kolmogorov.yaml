@@ -11,4 +11,4 @@ defaults:
   - override /solver: etdrk4
 
 name: kolmogorov
-solver: {step: 0.016666666666666666}
+solver: {step: 0.0125}  # with three steps a snapshot, the rarest gusts of a long run would blow up
