@@ -1,15 +1,20 @@
 """The workloads that both implementations run. One case is one training update."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-EquationName = Literal["ks_spectral", "ks_finite_volume", "burgers", "lorenz96"]
-MethodName = Literal["etdrk4", "derivative", "adjoint", "euler", "tsit5", "tsit5_adaptive", "delay", "anode"]
+EquationName = Literal["ks_spectral", "ks_finite_volume", "burgers", "lorenz96", "navier_stokes"]
+MethodName = Literal["etdrk4", "derivative", "adjoint", "euler", "tsit5", "tsit5_adaptive", "delay", "anode", "corrector"]
+NetworkName = Literal["convolutional", "fno", "unet", "resnet"]
 
 BURGERS_VISCOSITY = 5e-4
 LORENZ96_FORCING = 10.0
 ANODE_DECAY = 3.0
 ADJOINT_STEPS_PER_SNAPSHOT = 2
+FLOW = {"viscosity": 1e-3, "drag": 0.1, "forcing": 1.0}
+FLOW_STEPS_PER_SNAPSHOT = 3
+FNO_MODES = 16
 RELATIVE_TOLERANCE = 1e-3
 ABSOLUTE_TOLERANCE = 1e-6
 
@@ -30,15 +35,24 @@ class Case:
     dtype: Literal["float32", "float64"] = "float32"
     memory: int = 0
     warmup: int = 1
+    network: NetworkName = "convolutional"
+    # Each sample has a steady forcing of its own, which the network reads too. It is the first snapshot.
+    has_conditions: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.cells,) * (2 if self.equation == "navier_stokes" else 1)
 
     @property
     def dt(self) -> float:
         """Time between snapshots."""
-        return {"burgers": 1 / 64, "lorenz96": 0.04}.get(self.equation, 0.5)
+        return {"burgers": 1 / 64, "lorenz96": 0.04, "navier_stokes": 3.2 / self.cells}.get(self.equation, 0.5)
 
     @property
     def domain_extent(self) -> float:
         """Grows with the cell count, so that `dt` is equally stable at every size."""
+        if self.equation == "navier_stokes":
+            return 2 * math.pi
         return self.cells * {"burgers": 1 / 64, "lorenz96": 1.0}.get(self.equation, 0.5)
 
 
@@ -86,3 +100,34 @@ UNTUNED_CASES: tuple[Case, ...] = (
     replace(_BURGERS, name="burgers_batch_1", batch=1),
     replace(_BURGERS, name="burgers_cells_250", cells=250),
 )
+
+
+def _flow(cells: int, width: int) -> Case:
+    """Kolmogorov flow, corrected once a snapshot."""
+    channels = (1, width, width, width, 1)
+    return Case(f"flow_{cells}_channels_{width}", "navier_stokes", "corrector", cells, 4, 6, channels, width=3)
+
+
+FLOW_CASES = tuple(_flow(cells, width) for cells in (32, 64, 128) for width in (8, 16, 32))
+_HIDDEN: dict[NetworkName, tuple[int, ...]] = {"fno": (8, 8, 8), "unet": (8, 8, 16), "resnet": (8, 8)}
+NETWORK_CASES = tuple(
+    replace(base, name=f"{name}_{network}", network=network, channels=(base.channels[0], *hidden, 1), activation="gelu")
+    for name, base in (("ks", replace(_KS, steps=8)), ("flow", _flow(64, 8)))
+    for network, hidden in _HIDDEN.items()
+)
+UNTUNED_FLOW_CASES = (
+    replace(_flow(96, 12), activation="relu"),
+    replace(_flow(50, 10), name="flow_50_width_5", width=5),
+    replace(_flow(64, 16), name="flow_batch_1", batch=1),
+    replace(_flow(32, 16), name="flow_batch_32", batch=32, steps=2),
+    replace(_flow(256, 16), steps=2),
+    replace(_flow(64, 16), name="flow_conditions", channels=(2, 16, 16, 16, 1), has_conditions=True),
+    replace(NETWORK_CASES[3], name="flow_fno_32", channels=(1, 32, 32, 32, 32, 1), steps=2),
+)
+GROUPS = {
+    "thesis": THESIS_CASES,
+    "untuned": UNTUNED_CASES,
+    "flow": FLOW_CASES,
+    "networks": NETWORK_CASES,
+    "untuned_flow": UNTUNED_FLOW_CASES,
+}

@@ -4,6 +4,7 @@ import platform
 import statistics
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +43,7 @@ def interleaved(actions: dict[str, Callable[[], object]], rounds: int) -> dict[s
     return {name: Timing(middle, upper - lower) for name, (lower, middle, upper) in quartiles.items()}
 
 
+@cache
 def peak_flops(dtype: torch.dtype) -> float:
     """The best rate of a large matrix product, by NumPy's BLAS and by PyTorch's."""
     size = 1536

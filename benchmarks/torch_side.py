@@ -32,8 +32,10 @@ class BatchedDopri5(Solver):
         return step
 
 
-def _equation(case: Case) -> closure.Equation:
-    grid = closure.Grid(case.cells, case.domain_extent)
+def build_equation(case: Case) -> closure.Equation:
+    grid = closure.Grid(case.shape, case.domain_extent)
+    if case.equation == "navier_stokes":
+        return closure.NavierStokes(grid, **cases.FLOW | ({"forcing": "f"} if case.has_conditions else {}))
     if case.equation == "burgers":
         return closure.Burgers(grid, cases.BURGERS_VISCOSITY)
     if case.equation == "lorenz96":
@@ -42,6 +44,8 @@ def _equation(case: Case) -> closure.Equation:
 
 
 def _solver(case: Case) -> Solver:
+    if case.method == "corrector":
+        return closure.FixedSolver(closure.ETDRK(4), case.dt / cases.FLOW_STEPS_PER_SNAPSHOT)
     if case.method == "adjoint":
         step = case.dt / cases.ADJOINT_STEPS_PER_SNAPSHOT
         return closure.interpolating_adjoint(closure.FixedSolver(closure.KenCarp47(), step))
@@ -55,14 +59,18 @@ def _solver(case: Case) -> Solver:
 
 def build_model(case: Case, solver: Solver | None = None) -> Model:
     torch.manual_seed(0)
-    base, solver, is_pde = _equation(case), solver or _solver(case), case.equation != "lorenz96"
-    inputs, *hidden, outputs = case.channels
-    network = closure.ConvNet(
-        base.grid, 1 if is_pde else inputs, outputs, hidden, case.width, case.activation,
-        square=is_pde, difference=is_pde, last_layer_gain=0.1,
+    base, solver = build_equation(case), solver or _solver(case)
+    (inputs, *hidden, outputs), is_flux = case.channels, case.equation not in ("lorenz96", "navier_stokes")
+    kind = {"convolutional": closure.ConvNet, "fno": closure.FNO, "unet": closure.UNet, "resnet": closure.ResNet}
+    network = kind[case.network](
+        base.grid, 1 if is_flux else inputs, outputs, hidden, cases.FNO_MODES if case.network == "fno" else case.width,
+        case.activation, square=is_flux, difference=is_flux, last_layer_gain=0.1,
     )  # fmt: skip
     model: Model
-    if case.method == "delay":
+    if case.method == "corrector":
+        predictor, read = closure.ContinuousModel(base, solver, case.dt), {"f": (0.0, 1.0)} if case.has_conditions else None
+        model = closure.DiscreteModel(network, case.dt, 1, predictor, conditions=read)
+    elif case.method == "delay":
         model = closure.DiscreteModel(network, case.dt, 1, closure.ContinuousModel(base, solver, case.dt), case.memory)
     else:
         closed = closure.ClosedEquation(base, network, hidden=case.memory, decay=cases.ANODE_DECAY)
@@ -74,14 +82,14 @@ def snapshots(case: Case) -> np.ndarray:
     """Random waves. Forward Euler needs gentle ones; adaptive steps are only tested by the thesis's shocks."""
     peak = 0.8 if case.equation == "burgers" and case.method != "tsit5_adaptive" else 2.0
     waves = closure.RandomWaves(modes=min(10, case.cells // 6), peak=peak)
-    equation, generator, length = _equation(case), np.random.default_rng(0), case.warmup + case.steps
+    waves = closure.RandomFlow(wavenumber=2.0) if case.equation == "navier_stokes" else waves
+    equation, generator, length = build_equation(case), np.random.default_rng(0), case.warmup + case.steps
     states = np.stack([waves(equation, generator) for _ in range(case.batch * length)])
-    return states.reshape(case.batch, length, 1, case.cells).astype(case.dtype)
+    return states.reshape(case.batch, length, 1, *case.shape).astype(case.dtype)
 
 
-def weights(case: Case) -> list[tuple[np.ndarray, np.ndarray]]:
-    arrays = [parameter.detach().numpy() for parameter in build_model(case).parameters()]
-    return list(zip(arrays[::2], arrays[1::2], strict=True))
+def weights(case: Case) -> list[np.ndarray]:
+    return [parameter.detach().numpy() for parameter in build_model(case).parameters()]
 
 
 @dataclass
@@ -99,7 +107,9 @@ class TorchForm:
         stage = closure.Stage(objective, case.steps, updates=1, optimiser="adam", learning_rate=LEARNING_RATE)
         data = torch.from_numpy(snapshots(case)).to(self.device)
         derivatives = data[:, 1:] if objective == "derivative" else None
-        self.batch = Trajectories(data, case.dt, data.new_zeros(case.batch), derivatives)
+        times = data.new_zeros(case.batch)
+        given = closure.Conditions({"f": data[:, :1]} if case.has_conditions else {}, times.double())
+        self.batch = Trajectories(data, case.dt, times, derivatives, conditions=given)
         kind = GraphedUpdate if self.accelerate and data.is_cuda else Update
         self.step = kind(build_model(case, self.solver).to(self.device), stage)
         self.accelerator = closure.Accelerator(self.accelerate)

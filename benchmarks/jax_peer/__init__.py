@@ -11,6 +11,7 @@ if _DEVICE_FLAG not in os.environ.get("XLA_FLAGS", ""):
     _cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_DEVICE_FLAG}={_cores}".strip()
 
+from .flow import simulations  # noqa: E402
 from .update import Form, forms  # noqa: E402
 
-__all__ = ["Form", "forms"]
+__all__ = ["Form", "forms", "simulations"]

@@ -1,4 +1,4 @@
-"""Rollouts and their loss. Snapshots are laid out as (batch, time, cells, channel)."""
+"""Rollouts and their loss. Snapshots are laid out as (batch, time, *cells, channel)."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +10,9 @@ from jax import Array, lax
 
 from benchmarks.cases import ABSOLUTE_TOLERANCE, ANODE_DECAY, RELATIVE_TOLERANCE, Case
 
+from .architectures import build_architecture
 from .equations import burgers, ks_convection, ks_linear, lorenz96
+from .flow import corrected_step
 from .network import Field, Weights, build_network
 from .solvers import etdrk4, interpolating_adjoint, runge_kutta
 from .strategies import Strategy
@@ -24,7 +26,7 @@ _ADAPTIVE_STEPS_PER_SNAPSHOT = 4
 def _scan(strategy: Strategy, step: Callable[..., Any], start: Array, inputs: Array | None, length: int) -> Any:
     if strategy.recompute:
         step = jax.checkpoint(step, prevent_cse=False)
-    return lax.scan(step, start, inputs, length=length)
+    return lax.scan(step, start, inputs, length=length, unroll=strategy.unrolled)
 
 
 def _iterate(strategy: Strategy, step: Field, start: Array, steps: int, observe: Field = lambda x: x) -> Array:
@@ -107,6 +109,8 @@ def _predict(case: Case, strategy: Strategy, network: Field, past: Array) -> Arr
             return _iterate(strategy, runge_kutta("Tsit5", closed_burgers, case.dt), start, case.steps)
         case "burgers", "tsit5_adaptive":
             return _adaptive(case, closed_burgers, start)
+        case "navier_stokes", "corrector":
+            return _iterate(strategy, corrected_step(case, network, start), start, case.steps)
         case "lorenz96", "delay":
             return _delay(case, strategy, network, past)
         case "lorenz96", "anode":
@@ -116,10 +120,9 @@ def _predict(case: Case, strategy: Strategy, network: Field, past: Array) -> Arr
 
 def loss(case: Case, strategy: Strategy, weights: Weights, snapshots: Array) -> Array:
     by_time = snapshots.swapaxes(0, 1)
-    prediction = _predict(
-        case,
-        strategy,
-        build_network(case, weights, strategy.block, strategy.transposed),
-        by_time[: case.warmup],
-    )
+    if case.network == "convolutional" and len(case.shape) == 1:
+        network = build_network(case, weights, strategy.block, strategy.transposed)
+    else:
+        network = build_architecture(case, weights, strategy.block)
+    prediction = _predict(case, strategy, network, by_time[: case.warmup])
     return jnp.mean((prediction - by_time[case.warmup :]) ** 2)

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from benchmarks.cases import Case
 
-Weights = list[tuple[Array, Array]]
+Weights = list[Array]
 Field = Callable[[Array], Array]
 
 ACTIVATIONS: dict[str, Field] = {
@@ -73,8 +73,9 @@ def build_network(case: Case, weights: Weights, block: int | None, transposed: b
     """Build once per loss, so that the weights are rearranged outside the time loop."""
     activation = ACTIVATIONS[case.activation]
     conservative = case.equation != "lorenz96"
+    pairs = zip(weights[::2], weights[1::2], strict=True)
     layers = [
-        _blocked_layer(*layer, block, case.cells, transposed) if block else _library_layer(*layer) for layer in weights
+        _blocked_layer(*layer, block, case.cells, transposed) if block else _library_layer(*layer) for layer in pairs
     ]
 
     def swap_layout(x: Array) -> Array:

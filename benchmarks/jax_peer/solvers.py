@@ -49,18 +49,31 @@ def _circulant(case: Case, symbol: np.ndarray) -> np.ndarray:
     return np.fft.irfft(np.fft.rfft(np.eye(case.cells)) * symbol, case.cells)
 
 
-def _etdrk4_coefficients(case: Case) -> list[np.ndarray]:
-    k = wavenumbers(case)
-    centre = case.dt * (k**2 - k**4)
+def etdrk4_coefficients(symbol: np.ndarray, dt: float) -> list[np.ndarray]:
+    centre = dt * symbol
     # A mean over a circle avoids the cancellation near zero. The symbol is real, so the means are too.
-    z = centre[:, None] + np.exp(2j * np.pi * (np.arange(64) + 0.5) / 64)
+    z = centre[..., None] + np.exp(2j * np.pi * (np.arange(64) + 0.5) / 64)
     on_circle = [
         (np.exp(z / 2) - 1) / z,
         (-4 - z + np.exp(z) * (4 - 3 * z + z**2)) / z**3,
         2 * (2 + z + np.exp(z) * (z - 2)) / z**3,
         (-4 - 3 * z - z**2 + np.exp(z) * (4 - z)) / z**3,
     ]
-    return [np.exp(centre), np.exp(centre / 2), *(case.dt * g.mean(axis=1).real for g in on_circle)]
+    return [np.exp(centre), np.exp(centre / 2), *(dt * g.mean(axis=-1).real for g in on_circle)]
+
+
+def etdrk4_step(coefficients: Sequence[np.ndarray], nonlinear: Field) -> Field:
+    full, half, q, g1, twice_g2, g3 = coefficients
+
+    def step(v: Array) -> Array:
+        at_start = nonlinear(v)
+        a = half * v + q * at_start
+        at_a = nonlinear(a)
+        at_b = nonlinear(half * v + q * at_a)
+        at_c = nonlinear(half * a + q * (2 * at_b - at_start))
+        return full * v + g1 * at_start + twice_g2 * (at_a + at_b) + g3 * at_c
+
+    return step
 
 
 def etdrk4(case: Case, network: Field, dense: bool) -> tuple[Field, Field, Field]:
@@ -68,7 +81,7 @@ def etdrk4(case: Case, network: Field, dense: bool) -> tuple[Field, Field, Field
 
     With `dense`, transforms are real matrix products, which are a little faster on small grids.
     """
-    coefficients = _etdrk4_coefficients(case)
+    coefficients = etdrk4_coefficients(wavenumbers(case) ** 2 - wavenumbers(case) ** 4, case.dt)
     convection = -0.5j * wavenumbers(case)
     if dense:
         # The Hartley basis is real and diagonalises every even symbol.
@@ -99,21 +112,11 @@ def etdrk4(case: Case, network: Field, dense: bool) -> tuple[Field, Field, Field
         def convect(u: Array) -> Array:
             return symbol * transform(u * u)
 
-    full, half, q, g1, twice_g2, g3 = (coefficient.astype(case.dtype) for coefficient in coefficients)
-
     def nonlinear(v: Array) -> Array:
         u = inverse(v)
         return convect(u) + transform(network(u))
 
-    def step(v: Array) -> Array:
-        at_start = nonlinear(v)
-        a = half * v + q * at_start
-        at_a = nonlinear(a)
-        at_b = nonlinear(half * v + q * at_a)
-        at_c = nonlinear(half * a + q * (2 * at_b - at_start))
-        return full * v + g1 * at_start + twice_g2 * (at_a + at_b) + g3 * at_c
-
-    return transform, step, inverse
+    return transform, etdrk4_step([x.astype(case.dtype) for x in coefficients], nonlinear), inverse
 
 
 def kencarp47(case: Case) -> Callable[[Array, Callable[[int, Array], Array]], Array]:

@@ -15,6 +15,8 @@ class Strategy:
     """Keep the batch as the contiguous axis inside the network."""
     recompute: bool = False
     """Recompute each step in the backward pass instead of storing its activations."""
+    unrolled: bool = False
+    """Write out the loop over snapshots, inside which XLA's convolution gradients are slow."""
 
     @property
     def name(self) -> str:
@@ -22,6 +24,7 @@ class Strategy:
             f"block_{self.block}" if self.block else "lax_conv",
             "transposed" if self.transposed else "",
             "recomputed" if self.recompute else "",
+            "unrolled" if self.unrolled else "",
             "sharded" if self.devices > 1 else "",
         ]
         return "_".join(filter(None, parts))
@@ -41,7 +44,11 @@ def strategies(case: Case, available_devices: int) -> list[Strategy]:
     """At most three candidates, chosen by timing. The winner among them depends on the machine."""
     devices = max(count for count in range(1, available_devices + 1) if case.batch % count == 0)
     two, four, six, eight = (_block_near(case, target) for target in (2, 4, 6, 8))
-    if case.equation == "lorenz96" and max(case.channels) > 16:
+    if case.equation == "navier_stokes":
+        options = [Strategy(None, devices, unrolled=True), Strategy(None, 1, unrolled=True), Strategy(two, devices)]
+    elif case.network != "convolutional":
+        options = [Strategy(1, devices), Strategy(two, devices), Strategy(four, devices, recompute=True)]
+    elif case.equation == "lorenz96" and max(case.channels) > 16:
         options = [Strategy(two, devices), Strategy(two, devices, recompute=True)]
     elif case.equation == "lorenz96":
         options = [Strategy(six, devices), Strategy(case.cells, devices), Strategy(case.cells, 1)]

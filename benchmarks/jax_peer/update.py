@@ -17,7 +17,7 @@ from .losses import loss
 from .network import Weights
 from .strategies import Strategy, gpu_strategies, strategies
 
-HostWeights = Sequence[tuple[np.ndarray, np.ndarray]]
+HostWeights = Sequence[np.ndarray]  # in the order and layout of PyTorch's parameters
 
 # So small that every timed update does the same work, adaptive steps included.
 LEARNING_RATE = 1e-9
@@ -32,14 +32,14 @@ class Form:
         self._case = case
         self._loss = partial(loss, case, strategy)
         self._mesh = Mesh(np.array(jax.devices(platform)[: strategy.devices]), ("batch",))
-        self._initial_weights = [(np.array(w, case.dtype), np.array(b, case.dtype)) for w, b in weights]
-        self._host_snapshots = np.array(snapshots.swapaxes(2, 3), case.dtype, order="C")
+        self._initial_weights = [np.array(x, case.dtype) for x in weights]
+        self._host_snapshots = np.array(np.moveaxis(snapshots, 2, -1), case.dtype, order="C")
         self._optimiser = optax.adam(LEARNING_RATE)
         self._compiled_update = jax.jit(self._update, donate_argnums=0)
         self._state: Any = None
 
     def loss_and_gradient(self) -> tuple[float, np.ndarray]:
-        """Of one update. The gradient is flat: layer by layer, weight then bias."""
+        """Of one update. The gradient is flat."""
         value, gradient = self.update()
         return float(value), np.asarray(gradient)
 

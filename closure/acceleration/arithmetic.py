@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from closure.acceleration.addresses import inner_axis
 from closure.acceleration.instructions import Op
-from closure.acceleration.tape import Partial, Shared, Tape, Value, flat
+from closure.acceleration.tape import Partial, Shared, Tape, Value
 
 # Plain numbers and tensors are constants.
 Real = Value | Shared | Tensor | float
@@ -51,15 +52,23 @@ def _is_moderate(scale: float) -> bool:
 class Arithmetic:
     """Results that do not depend on an operand may come back without its shape."""
 
-    def __init__(self, tape: Tape) -> None:
-        self.tape = tape
+    def __init__(self, tape: Tape, dtype: torch.dtype) -> None:
+        self.tape, self.dtype = tape, dtype
 
-    def value(self, x: Real, shape: Sequence[int] | None = None) -> Value:
+    def value(self, x: Real, shape: Sequence[int] | None = None, inner: int = -1) -> Value:
+        """What is not yet in the lanes is laid out along the `inner` axis."""
         shape = shape_of(x) if shape is None else shape
         if isinstance(x, Value):
-            return x.at(x.addresses.expand(shape))
-        shared = x if isinstance(x, Shared) else self.tape.constant(torch.as_tensor(x, dtype=torch.float64))
-        return self.tape.load(shared._replace(positions=shared.positions.expand(shape)), shared is not x)
+            return x if x.addresses.shape == shape else x.at(x.addresses.expand(shape))
+        if isinstance(x, Shared):
+            return self.tape.load(x._replace(positions=x.positions.expand(shape)), inner)
+        return self.tape.constant(torch.as_tensor(x, dtype=torch.float64).expand(shape), inner)
+
+    def moved(self, x: Real, shape: Sequence[int] | None = None) -> Value:
+        """For a rearrangement. Zeros all have one address, by which a Fourier transform knows to leave them out."""
+        if as_number(x) == 0 and not torch.as_tensor(x).signbit().any():
+            return Value(torch.tensor(self.tape.zero).expand(shape_of(x) if shape is None else shape))
+        return self.value(x, shape)
 
     def stored(self, x: Real, shape: Sequence[int] | None = None) -> Value:
         """`x` with no pending scale."""
@@ -68,7 +77,8 @@ class Arithmetic:
 
     def _pair(self, x: Real, y: Real) -> tuple[Value, Value]:
         shape = np.broadcast_shapes(shape_of(x), shape_of(y))
-        return self.value(x, shape), self.value(y, shape)
+        inner = inner_axis(*(z.addresses.expand(shape) for z in (x, y) if isinstance(z, Value)))
+        return self.value(x, shape, inner), self.value(y, shape, inner)
 
     def _affine(self, x: Value, offset: float) -> Value:
         result, node = self.tape.elementwise(Op.AFFINE, x, None, x.scale, offset)
@@ -126,7 +136,7 @@ class Arithmetic:
         assert node.b is not None
         node.partials += [
             Partial(node.a, Op.QUOTIENT, node.b, scale),
-            Partial(node.b, Op.PRODUCT, flat(slope.addresses)),
+            Partial(node.b, Op.PRODUCT, self.tape.in_long_runs(slope, node.inner)),
         ]
         return result
 
@@ -155,10 +165,11 @@ class Arithmetic:
 
     def rearrange(self, move: Callable[..., Tensor], *parts: Real) -> Value:
         """The result of `move`, which must only select and rearrange the entries of its arguments."""
-        values = [self.value(part) for part in parts]
-        if len({value.scale for value in values}) > 1:
-            values = [self.stored(value) for value in values]
-        return values[0].at(move(*(value.addresses for value in values)))
+        values = [self.moved(part) for part in parts]
+        scales = {value.scale for value in values if len(values) == 1 or (value.addresses != self.tape.zero).any()}
+        if len(scales) > 1:
+            values, scales = [self.stored(value) for value in values], {1.0}
+        return Value(move(*(value.addresses for value in values)), max(scales, default=1.0))
 
     def complex_add(self, x: Complex, y: Complex, alpha: float = 1.0) -> Complex:
         return Complex(self.add(x.real, y.real, alpha), self.add(x.imag, y.imag, alpha))

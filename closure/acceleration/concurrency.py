@@ -4,6 +4,8 @@ import ctypes
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -12,6 +14,17 @@ OMP_PAUSE_SOFT = 1
 preparing = threading.RLock()
 # Numba aborts such a process if it enters the OpenMP layer.
 forked_from_numba = False
+
+
+@contextmanager
+def keeping_torch_threads() -> Iterator[None]:
+    """Numba's start resets OpenMP, which torch shares."""
+    threads = torch.get_num_threads()
+    try:
+        yield
+    finally:
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
 
 
 def _before_fork() -> None:

@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass
 
-from closure.acceleration.fourier import radix
+from closure.acceleration.fourier_plans import radices
 from closure.acceleration.graph import Graph, Kind, Node
 from closure.acceleration.kernels.vectors import REGISTER_BITS
-from closure.acceleration.lowering import MOVES
+from closure.acceleration.lowering import MOVES, runs_along_count
 from closure.acceleration.routes import TooCostly
 
 # What one group of samples touches in a step should stay in cache.
 CACHE_BYTES = 2 * 1024**2
-MOST_BYTES = 400 * 1024**2
-# Of the tables of addresses while a program is built, and of a constant's copies.
-BYTES_PER_SLOT, BYTES_PER_CONSTANT = 60, 300
+MOST_BYTES = 2 * 1024**3
+# Of what is kept about each number while a program is built, and of a weight's positions.
+BYTES_PER_SLOT, BYTES_PER_WEIGHT = 20, 40
 # Nanoseconds for four bytes, as measured on one core of an AMD EPYC.
 KERNEL_SLOT_IN_CACHE, KERNEL_SLOT, KERNEL_PRODUCT = 0.07, 0.12, 0.025
 PLAIN_ENTRY, PLAIN_BUTTERFLY, PLAIN_PRODUCT, PLAIN_CONVOLUTION = 0.3, 0.1, 0.025, 0.05
@@ -23,14 +23,16 @@ PLAIN_CALL, PLAIN_STEP = 7000.0, 40_000.0
 UNCERTAINTY = 1.5
 
 
-def count_lanes(batch: int, slots: int, itemsize: int) -> int:
+def count_lanes(batch: int, slots: int, itemsize: int, transposes: bool = False) -> int:
     """For an even number of groups, of as many samples as fit in a register and in cache.
 
-    The choice ignores the number of threads, so that results do not depend on it.
+    A program that `transposes` takes one lane in place of less than half a register. The choice ignores the number of threads,
+    so that results do not depend on it.
     """
     most = min(REGISTER_BITS // 8 // itemsize, max(1, CACHE_BYTES // (max(1, slots) * itemsize)))
     most = 2 ** int(math.log2(most))
-    return math.ceil(batch / (2 * math.ceil(batch / (2 * most))))
+    lanes = math.ceil(batch / (2 * math.ceil(batch / (2 * most))))
+    return lanes if lanes * itemsize * 16 >= REGISTER_BITS or not transposes else 1
 
 
 @dataclass
@@ -41,11 +43,6 @@ class _Work:
     slots: int
     products: list[tuple[int, int]]
     plain_nanoseconds: float
-    constants: int = 0
-
-    @property
-    def bytes(self) -> int:
-        return BYTES_PER_SLOT * self.slots + BYTES_PER_CONSTANT * self.constants
 
     def kernel_nanoseconds(self, lanes: int, itemsize: int, in_cache: bool) -> float:
         """The kernels' narrowest tile is two registers wide, however few columns there are."""
@@ -63,11 +60,8 @@ def require_affordable(graph: Graph, batch: int, itemsize: int) -> None:
     lanes = count_lanes(batch, slots // 4, itemsize)  # most slots are used again
     weights = sum(math.prod(node.shape) for node in graph.nodes if node.kind != Kind.PER_SAMPLE and not node.function)
     gradients = weights * itemsize * math.ceil(batch / lanes) * any(node.differentiable for node in graph.results)
-    # Transforms of one length share their matrices.
-    needed = BYTES_PER_SLOT * slots + gradients
-    needed += BYTES_PER_CONSTANT * (weights // 8 + sum({work.constants for work in works}))
-    if needed > MOST_BYTES:
-        raise _too_costly(f"would take {needed / 1e9:.1f} GB in the kernels", max(works, key=lambda work: work.bytes))
+    if (needed := BYTES_PER_SLOT * slots + BYTES_PER_WEIGHT * weights + gradients) > MOST_BYTES:
+        raise _too_costly(f"would take {needed / 1e9:.1f} GB in the kernels", max(works, key=lambda work: work.slots))
     in_cache = slots * lanes * itemsize <= CACHE_BYTES
     ours = [batch * work.kernel_nanoseconds(lanes, itemsize, in_cache) * itemsize / 4 for work in works]
     theirs = [PLAIN_CALL + batch * work.plain_nanoseconds * itemsize / 4 for work in works]
@@ -78,7 +72,9 @@ def require_affordable(graph: Graph, batch: int, itemsize: int) -> None:
 
 def _too_costly(cause: str, worst: _Work) -> TooCostly:
     node = worst.node
-    if worst.constants and (factor := max(_radices(length := _length(node)))) > 16:
+    lengths = _lengths(node) if node.name.startswith("_fft") else []
+    factor, length = max(((factor, n) for n in lengths for factor in radices(n)), default=(0, 0))
+    if factor > 16:
         cause += f", as a Fourier transform of {length} cells has the prime factor {factor}"
         return TooCostly(cause, "use a number of cells with only small factors", node.place)
     return TooCostly(cause, "use fewer cells or narrower layers", node.place)
@@ -88,13 +84,12 @@ def _work(node: Node) -> _Work:
     name, size = node.name, math.prod(node.shape) * (2 if node.dtype and node.dtype.is_complex else 1)
     given = max(math.prod(x.shape) for x in node.parents if x.kind == Kind.PER_SAMPLE)
     if name.startswith("_fft"):
-        length, rows = _length(node), math.prod(node.shape[:-1])
-        radices = _radices(length)
-        products = [(radices[0] ** 2, rows * length // radices[0])]
-        products += [(4 * r * r, rows * max(1, length // (2 * r))) for r in radices[1:]]
+        numbers, lengths = max(size, given), _lengths(node)
+        # The kernels fill a register with lines, and a stage of an odd radix is a small matrix product.
+        stages = [(n * max(1, r // 2), numbers // n) for n in lengths for r in radices(n)]
         # PyTorch takes a large prime factor by Bluestein's algorithm, which is several transforms.
-        plain = PLAIN_BUTTERFLY * rows * length * math.log2(length + 1) * (8 if max(radices) > 50 else 1)
-        return _Work(node, 5 * rows * length * len(radices), products, plain, sum(entries for entries, _ in products))
+        work = sum(math.log2(n + 1) * (8 if max(radices(n), default=1) > 50 else 1) for n in lengths)
+        return _Work(node, 2 * numbers * len(lengths), stages, PLAIN_BUTTERFLY * numbers * work)
     if name in ("convolution", "mm", "addmm"):
         factors = node.args[:2] if name == "convolution" else node.args[-2:]
         entries = math.prod(min(factors, key=lambda x: x.kind).shape)
@@ -105,6 +100,9 @@ def _work(node: Node) -> _Work:
     if name == "bmm":
         count, rows, columns = node.shape
         left, right = node.args
+        if runs_along_count(node.shape):
+            products = size * left.shape[-1]
+            return _Work(node, size + given + products // 2, [], PLAIN_PRODUCT * products + PLAIN_ENTRY * size)
         product = (
             math.prod(min(left, right, key=lambda x: x.kind).shape[1:]),
             columns if left.kind < right.kind else rows,
@@ -117,10 +115,5 @@ def _work(node: Node) -> _Work:
     return _Work(node, max(size, given), [], PLAIN_ENTRY * max(size, given))
 
 
-def _length(transform: Node) -> int:
-    return max(transform.shape[-1], transform.parents[0].shape[-1])
-
-
-def _radices(length: int) -> list[int]:
-    first = radix(length)
-    return [first, *(_radices(length // first) if first < length else ())]
+def _lengths(transform: Node) -> list[int]:
+    return [max(transform.shape[axis], transform.parents[0].shape[axis]) for axis in transform.args[1]]

@@ -4,15 +4,18 @@ The cotangent of the number at address a is at a + tape.size. The first write to
 later ones add to it; a cotangent that was never written is zero, and nothing is emitted for it.
 """
 
+import math
+
 import numpy as np
 
+from closure.acceleration.addresses import SHORT_RUN, Compressed, groups, runs, sheets, spread
 from closure.acceleration.instructions import Addresses, Instruction, Op
-from closure.acceleration.tape import SHORT_RUN, Correlation, Elementwise, Load, Node, Tape, Transfer, runs
+from closure.acceleration.tape import Correlation, Elementwise, Load, Node, Products, Tape, Transfer, Transformation
 
 
 class Emitter:
     def __init__(self, tape: Tape) -> None:
-        self.home, self.shadow = tape.home, tape.size
+        self._tape, self.shadow = tape, tape.size
         self.block_starts = np.concatenate([tape.block_starts, np.add(tape.block_starts, tape.size)])
         self.written = np.zeros(2 * tape.size, bool)
         self.code: list[Instruction] = []
@@ -25,108 +28,165 @@ class Emitter:
         return code
 
     def forward(self, node: Node) -> None:
-        home = self.home
-        if isinstance(node, Elementwise):
-            b = None if node.b is None else home[node.b]
-            self._elementwise(node.op, home[node.out], home[node.a], b, node.alpha, node.beta)
-        elif isinstance(node, Transfer):
-            self._transfer(node.targets, home[node.sources])
-        elif isinstance(node, Load):
-            self.code.append(Instruction(Op.LOAD, int(node.targets[0]), table=_load_table(node)))
-        else:
-            self.code.append(_correlation(Op.CORRELATE, node, int(node.out[node.margin]), None))
+        home = self._home
+        match node:
+            case Elementwise(op, out, a, b, alpha, beta):
+                self._elementwise(op, [home(x) for x in (out, a, b) if x], alpha, beta, may_add=False)
+            case Transfer():
+                targets, sources = node.targets.whole(), home(node.sources)
+                is_zero = sources == self._tape.zero
+                self._transfer(targets[~is_zero], sources[~is_zero])
+                self.fill_with_zeros(targets[is_zero])
+            case Load():
+                self._load(Op.LOAD, node.start, node.positions.whole())
+            case Correlation():
+                self.code.append(_correlation(Op.CORRELATE, node, node.out + node.margin, None))
+            case Products():
+                self._products(node.starts, node.length)
+            case Transformation(out, source, out_side, source_side, lines, (plan, numbers, workspace)):
+                self.code.append(
+                    Instruction(
+                        Op.FOURIER, out, source, workspace, lines, plan=plan, rows=out_side.items,
+                        pitch=out_side.points * lines, stride=source_side.points * lines, bias=numbers,
+                    )
+                )  # fmt: skip
 
     def backward(self, node: Node) -> None:
-        home, shadow = self.home, self.shadow
-        if isinstance(node, Elementwise):
-            cotangent = home[node.out] + shadow
-            if any(partial.other is not None for partial in node.partials):
-                self._complete(cotangent)  # as in PyTorch, an unused entry whose slope is infinite gives NaN
-            live = self.written[cotangent]
-            for target, op, other, alpha in node.partials if live.any() else ():
-                b = None if other is None else home[other[live]]
-                self._elementwise(op, home[target[live]] + shadow, cotangent[live], b, alpha, 0.0)
-        elif isinstance(node, Transfer):
-            live = self.written[node.targets + shadow]
-            if live.any():
-                self._transfer(home[node.sources[live]] + shadow, node.targets[live] + shadow)
-        elif isinstance(node, Load):
-            if node.differentiable and self._complete(node.targets + shadow):
-                start = int(node.targets[0]) + shadow
-                self.code.append(Instruction(Op.LOAD_GRADIENT, None, start, table=_load_table(node)))
-        elif self._complete(node.out + shadow):
-            self._correlation_backward(node)
+        home, shadow = self._home, self.shadow
+        match node:
+            case Elementwise():
+                self._elementwise_backward(node)
+            case Transfer():
+                targets, sources = node.targets.whole() + shadow, home(node.sources)
+                live = self.written[targets] & (sources != self._tape.zero)
+                self._transfer(sources[live] + shadow, targets[live])
+            case Load():
+                positions = node.positions.whole()
+                if node.differentiable and self._complete(_span(node.start + shadow, len(positions))):
+                    self._load(Op.LOAD_GRADIENT, node.start + shadow, positions)
+            case Correlation():
+                if self._complete(_span(node.out + shadow, len(node.weights) * node.pitch + node.margin)):
+                    self._correlation_backward(node)
+            case Products():
+                out, a, b = node.starts.T
+                if self._complete(spread(np.unique(out) + shadow, node.length)):
+                    for target, other in ((a, b), (b, a)):
+                        starts = np.stack([target + shadow, out + shadow, other], 1)
+                        self._products(starts[np.argsort(b, kind="stable")], node.length)
+            case Transformation(out, source, out_side, source_side, lines, _, back):
+                if self._complete(_span(out + shadow, math.prod(out_side) * lines)):
+                    self.forward(Transformation(source + shadow, out + shadow, source_side, out_side, lines, back, back))
+                    self.code[-1].accumulate = self._begin_write(_span(source + shadow, math.prod(source_side) * lines))
 
     def fill_with_zeros(self, addresses: Addresses) -> None:
         """Zero those of `addresses` that hold nothing yet."""
-        blank = np.unique(addresses[~self.written[addresses]])
-        if len(blank):
-            for start, length in zip(*runs(blank), strict=True):
-                self.code.append(Instruction(Op.ZERO, int(blank[start]), length=int(length)))
+        if len(blank := addresses[~self.written[addresses]]):
+            blank = blank if (np.diff(blank) > 0).all() else np.unique(blank)
+            self._elementwise(Op.ZERO, [blank], may_add=False)
             self.written[blank] = True
+
+    def _home(self, addresses: Compressed) -> Addresses:
+        return self._tape.home(addresses.whole())
 
     def _complete(self, addresses: Addresses) -> bool:
         """Whether any of `addresses` was written. If so, the others are zeroed."""
-        started = bool(self.written[addresses].any())
-        if started and not self.written[addresses].all():
+        written = self.written[addresses]
+        started = bool(written.any())
+        if started and not written.all():
             self.fill_with_zeros(addresses)
         return started
 
-    def _begin_write(self, addresses: Addresses) -> bool:
+    def _begin_write(self, addresses: Addresses, repeats: bool = False) -> bool:
         """Whether a write to `addresses` must add to them."""
+        if repeats:
+            self.fill_with_zeros(addresses)
+            return True
         accumulate = self._complete(addresses)
         self.written[addresses] = True
         return accumulate
 
     def _elementwise(
-        self, op: Op, out: Addresses, a: Addresses, b: Addresses | None, alpha: float, beta: float
+        self, op: Op, operands: list[Addresses], alpha: float = 1.0, beta: float = 0.0, may_add: bool = True
     ) -> None:
-        starts, lengths = runs(out, a) if b is None else runs(out, a, b)
-        for start, length in zip(starts.tolist(), lengths.tolist(), strict=True):
-            accumulate = self._begin_write(out[start : start + length])
-            second = None if b is None else int(b[start])
-            self.code.append(Instruction(op, int(out[start]), int(a[start]), second, length, accumulate, alpha, beta))
+        """`operands` are out, and a and b if it has them. Runs of one length in the same blocks are one instruction."""
+        indices, lengths = runs(*operands)
+        starts = np.stack([x[indices] for x in operands], 1)
+        for group in groups(lengths, self.written[starts[:, 0]].astype(np.int64), *self.block_of(starts).T):
+            first, length, targets = starts[group[0]], int(lengths[group[0]]), starts[group, 0]
+            repeats = len(group) > 1 and bool((np.diff(np.sort(targets)) < length).any())
+            accumulate = may_add and self._begin_write(spread(targets, length), repeats)
+            table = np.zeros((len(group), 3), np.int64)
+            table[:, : len(operands)] = starts[group] - first
+            out, a, b = *first.tolist(), *[None] * (3 - len(operands))
+            self.code.append(Instruction(op, out, a, b, length, accumulate, alpha, beta, table))
+
+    def _elementwise_backward(self, node: Elementwise) -> None:
+        if not node.partials:
+            return
+        cotangent = self._home(node.out) + self.shadow
+        if any(partial.other for partial in node.partials):
+            self._complete(cotangent)  # as in PyTorch, an unused entry whose slope is infinite gives NaN
+        live = self.written[cotangent]
+        for target, op, other, alpha in node.partials if live.any() else ():
+            operands = [self._home(target) + self.shadow, cotangent, *([self._home(other)] if other else [])]
+            self._elementwise(op, operands if live.all() else [x[live] for x in operands], alpha)
 
     def _transfer(self, targets: Addresses, sources: Addresses) -> None:
-        starts, lengths = runs(targets, sources)
-        scattered = np.ones(len(targets), bool)
-        for start, length in zip(starts[lengths >= SHORT_RUN], lengths, strict=False):
-            scattered[start : start + length] = False
+        if not len(targets):
+            return
+        _, lengths = runs(targets, sources)
+        scattered = (lengths < SHORT_RUN).repeat(lengths)
         if not scattered.all():
-            self._elementwise(Op.AFFINE, targets[~scattered], sources[~scattered], None, 1.0, -0.0)
+            self._elementwise(Op.AFFINE, [targets[~scattered], sources[~scattered]], 1.0, -0.0)
         targets, sources = targets[scattered], sources[scattered]
-        block_pairs = self.block_of(targets) * len(self.block_starts) + self.block_of(sources)
-        for block_pair in np.unique(block_pairs):
-            out, a = targets[block_pairs == block_pair], sources[block_pairs == block_pair]
-            if len(np.unique(out)) < len(out):
-                self.fill_with_zeros(out)
-            accumulate = self._begin_write(out)
+        scattered = np.ones(len(targets), bool)
+        for sheet, indices in sheets(targets, sources):
+            corners = self.block_of(np.stack([x[indices[[0, -1]]] for x in (targets, sources)]))
+            if (corners[:, 0] == corners[:, 1]).all():
+                out, a, rows, length, pitch, stride = sheet
+                accumulate, scattered[indices] = self._begin_write(targets[indices]), False
+                self.code.append(
+                    Instruction(Op.TRANSPOSE, out, a, None, length, accumulate, rows=rows, pitch=pitch, stride=stride)
+                )
+        targets, sources = targets[scattered], sources[scattered]
+        for group in groups(self.block_of(targets), self.block_of(sources)) if len(targets) else ():
+            out, a = targets[group], sources[group]
+            accumulate = self._begin_write(out, repeats=len(np.unique(out)) < len(out))
             table = np.stack([out - out[0], a - a[0]], 1)
             self.code.append(Instruction(Op.TRANSFER, int(out[0]), int(a[0]), accumulate=accumulate, table=table))
 
+    def _load(self, op: Op, start: int, positions: Addresses) -> None:
+        offsets, lengths = runs(positions)
+        for group in groups(lengths):
+            table = np.stack([offsets[group], positions[offsets[group]]], 1)
+            out, a = (start, None) if op == Op.LOAD else (None, start)
+            self.code.append(Instruction(op, out, a, length=int(lengths[group[0]]), table=table))
+
+    def _products(self, starts: Addresses, length: int) -> None:
+        self.fill_with_zeros(spread(np.unique(starts[:, 0]), length))
+        self.code.append(Instruction(Op.PRODUCT, *starts[0].tolist(), length, True, table=starts - starts[0]))
+
     def _correlation_backward(self, node: Correlation) -> None:
-        cotangent = int(node.out[node.margin]) + self.shadow
+        cotangent, pitch = node.out + node.margin + self.shadow, node.pitch
         if node.differentiable:
             self.code.append(_correlation(Op.CORRELATE_GRADIENT, node, None, cotangent))
         # The transpose is a correlation with flipped taps; the zeros in the margins pad its input.
-        rows, pitch = node.source.shape
-        weights, target = node.weights.swapaxes(0, 1), node.source.ravel() + self.shadow
-        accumulate = self._begin_write(target)
+        weights, target = node.weights.swapaxes(0, 1), node.source + self.shadow
+        accumulate = self._begin_write(_span(target, len(weights) * pitch))
         self.code.append(
             Instruction(
-                Op.CORRELATE, int(target[0]), cotangent, None, pitch, accumulate,
-                table=_tap_table(weights, pitch, -node.dilation), rows=rows, pitch=pitch, stride=_stride(weights),
+                Op.CORRELATE, target, cotangent, None, pitch, accumulate, table=_tap_table(weights, pitch, -node.taps),
+                rows=len(weights), pitch=pitch, stride=_stride(weights),
             )
         )  # fmt: skip
 
 
-def _load_table(node: Load) -> Addresses:
-    return np.stack([node.targets - node.targets[0], node.positions], 1)
+def _span(start: int, count: int) -> Addresses:
+    return np.arange(start, start + count)
 
 
-def _tap_table(weights: Addresses, pitch: int, dilation: int) -> Addresses:
-    row, tap = np.indices(weights.shape[1:])
-    return np.stack([row * pitch + tap * dilation, weights[0]], -1).reshape(-1, 2)
+def _tap_table(weights: Addresses, pitch: int, taps: Addresses) -> Addresses:
+    return np.stack([np.arange(weights.shape[1])[:, None] * pitch + taps, weights[0]], -1).reshape(-1, 2)
 
 
 def _stride(weights: Addresses) -> int:
@@ -134,9 +194,7 @@ def _stride(weights: Addresses) -> int:
 
 
 def _correlation(op: Op, node: Correlation, out: int | None, cotangent: int | None) -> Instruction:
-    pitch = node.source.shape[1]
     return Instruction(
-        op, out, int(node.source[0, 0]), cotangent, pitch - node.margin,
-        table=_tap_table(node.weights, pitch, node.dilation), rows=len(node.weights), pitch=pitch,
-        stride=_stride(node.weights), bias=node.bias,
+        op, out, node.source, cotangent, node.pitch - node.margin, table=_tap_table(node.weights, node.pitch, node.taps),
+        rows=len(node.weights), pitch=node.pitch, stride=_stride(node.weights), bias=node.bias,
     )  # fmt: skip

@@ -1,92 +1,78 @@
-"""Real Fourier transforms as small matrix products (Cooley-Tukey), so they need no kernel of their own.
-
-A transform of length n = first * rest is one of length `first`, a twiddle, and one of length `rest`.
-Transforms run along axis 0.
-"""
+"""Fourier transforms on a tape, along any axes."""
 
 import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from closure.acceleration.addresses import SHORT_RUN, inner_axis
 from closure.acceleration.arithmetic import Complex, Real, as_complex, shape_of
+from closure.acceleration.fourier_plans import Kind, Side, plans
 from closure.acceleration.functions import Functions
 from closure.acceleration.tape import Value
 
-LARGEST_RADIX = 16
-
-
-@cache
-def radix(n: int) -> int:
-    """The factor of n to transform first: the largest that is small, else the smallest."""
-    factors = [factor for factor in range(2, n + 1) if n % factor == 0] or [1]
-    return max((factor for factor in factors if factor <= LARGEST_RADIX), default=factors[0])
-
-
-def _roots(rows: int, columns: int, n: int, sign: int) -> Tensor:
-    turns = (torch.outer(torch.arange(rows), torch.arange(columns)) % n).double() / n
-    return torch.exp(sign * 2j * math.pi * turns)
+# Axes are joined until so many lines lie side by side. With more, one field would no longer stay in cache.
+ENOUGH_LINES = 4 * SHORT_RUN
 
 
 class Fourier(Functions):
-    def rfft(self, x: Real) -> Complex:
-        """(n, columns) -> (n // 2 + 1, columns)."""
-        n, columns = shape_of(x)
-        first = radix(n)
-        rest, kept = n // first, first // 2 + 1
-        roots = _roots(kept, first, first, -1)
-        y = self._halves(self._product(torch.cat([roots.real, roots.imag]), self.value(x), first))
-        y = self._move(y, lambda a: a.reshape(kept, rest, columns))
-        if rest == 1:
-            return self._move(y, lambda a: a[:, 0])
-        y = self._transform(self._twiddle_and_swap(y, _roots(kept, rest, n, -1)), -1)
-        # Entry [j, i] is mode i + first * j. Modes with i >= kept are the conjugates of modes n - k.
-        modes = torch.arange(n // 2 + 1)
-        mirrored = modes % first >= kept
-        modes = torch.where(mirrored, n - modes, modes)
-        return self._conjugate_where(mirrored, self._move(y, lambda a: a[modes // first, modes % first]))
+    """These take the arguments of ATen's operations. The last of the `axes` is the one with half of its modes."""
 
-    def irfft(self, x: Complex, n: int) -> Value:
-        """(n // 2 + 1, columns) -> (n, columns), without the division by n."""
-        first = radix(n)
-        rest, kept = n // first, first // 2 + 1
-        modes = torch.arange(kept) + first * torch.arange(rest)[:, None]
-        mirrored = modes > n // 2
-        y = self._move(x, lambda a: a[torch.where(mirrored, n - modes, modes)])
-        if rest > 1:
-            y = self._twiddle_and_swap(self._transform(self._conjugate_where(mirrored, y), 1), _roots(rest, kept, n, 1))
-        unpaired = 2 * torch.arange(kept) % first == 0
-        roots = _roots(first, kept, first, 1) * torch.where(unpaired, 1, 2)
-        result = self._product(torch.cat([roots.real, -roots.imag], 1), self._stacked(y), 2 * kept)
-        return result.at(result.addresses.reshape(n, -1))
+    def from_real(self, x: Real, axes: Sequence[int], normalisation: int, onesided: bool) -> Complex:
+        if not onesided:
+            return self.of_complex(x, axes, normalisation, True)
+        parts = self.value(x)
+        parts = parts.at(self._along(parts.addresses[None], axes[-1], "from_real", shape_of(x)[axes[-1]]))
+        return Complex(*self._finished(self._all(parts, axes[:-1], "forward"), shape_of(x), axes, normalisation))
 
-    def _transform(self, x: Complex, sign: int) -> Complex:
-        shape = shape_of(x.real)
-        n, first = shape[0], radix(shape[0])
-        roots = _roots(first, first, first, sign)
-        matrix = torch.cat([torch.cat([roots.real, -roots.imag], 1), torch.cat([roots.imag, roots.real], 1)])
-        y = self._halves(self._product(matrix, self._stacked(x), 2 * first))
-        if first < n:
-            y = self._move(y, lambda a: a.reshape(first, n // first, -1))
-            y = self._transform(self._twiddle_and_swap(y, _roots(first, n // first, n, sign)), sign)
-        return self._move(y, lambda a: a.reshape(shape))
+    def of_complex(self, x: Real | Complex, axes: Sequence[int], normalisation: int, forward: bool) -> Complex:
+        parts = self._all(self._stacked(x), axes, "forward" if forward else "inverse")
+        return Complex(*self._finished(parts, shape_of(parts)[1:], axes, normalisation))
 
-    def _product(self, matrix: Tensor, x: Value, rows: int) -> Value:
-        return self.tape.correlate(x.at(x.addresses.reshape(rows, -1)), self.tape.constant(matrix[..., None]))
+    def to_real(self, x: Real | Complex, axes: Sequence[int], normalisation: int, cells: int) -> Real:
+        parts = self._all(self._stacked(x), axes[:-1], "inverse")
+        parts = parts.at(self._along(parts.addresses.narrow(axes[-1] + 1, 0, cells // 2 + 1), axes[-1], "to_real", cells))
+        return self._finished(parts, shape_of(parts)[1:], axes, normalisation)[0]
 
-    def _twiddle_and_swap(self, x: Complex, twiddles: Tensor) -> Complex:
-        return self._move(self.complex_multiply(x, as_complex(twiddles[..., None])), lambda a: a.transpose(0, 1))
+    def whole(self, x: Real | Complex) -> Complex:
+        """With two parts of one shape, also where one is 0."""
+        real, imaginary = as_complex(x)
+        shape = torch.broadcast_shapes(shape_of(real), shape_of(imaginary))
+        return Complex(self.moved(real, shape), self.moved(imaginary, shape))
 
-    def _conjugate_where(self, condition: Tensor, x: Complex) -> Complex:
-        return Complex(x.real, self.multiply(x.imag, torch.where(condition, -1.0, 1.0)[..., None]))
+    def _stacked(self, x: Real | Complex) -> Value:
+        return self.rearrange(lambda *parts: torch.stack(parts), *self.whole(x))
 
-    def _move(self, x: Complex, move: Callable[[Tensor], Tensor]) -> Complex:
-        return Complex(self.rearrange(move, x.real), self.rearrange(move, x.imag))
+    def _all(self, parts: Value, axes: Sequence[int], kind: Kind) -> Value:
+        for axis in axes:
+            parts = parts.at(self._along(parts.addresses, axis, kind, parts.addresses.shape[axis + 1]))
+        return parts
 
-    def _stacked(self, x: Complex) -> Value:
-        return self.rearrange(lambda real, imag: torch.cat([real, imag]), *x)
+    def _finished(self, parts: Value, shape: Sequence[int], axes: Sequence[int], normalisation: int) -> list[Real]:
+        factor = math.prod(shape[axis] for axis in axes) ** (-normalisation / 2)
+        return [self.scaled(parts.at(part), factor) for part in parts.addresses]
 
-    def _halves(self, x: Value) -> Complex:
-        return Complex(*(x.at(half) for half in x.addresses.chunk(2)))
+    def _along(self, parts: Tensor, axis: int, kind: Kind, cells: int) -> Tensor:
+        """From and to addresses, with an axis for the real and imaginary part in front. Zeros are left out."""
+        axis, is_given = axis + 1, parts != self.tape.zero
+        others = [other for other in range(1, parts.ndim) if other != axis]
+        inner = parts.ndim + inner_axis(parts[0])
+        others.sort(key=lambda other: (other == inner, parts.shape[other] > 1))
+        shape = [1 if kind == "to_real" else 2, *parts.shape[1:]]
+        shape[axis] = cells // 2 + 1 if kind == "from_real" else cells
+        result = torch.full(shape, self.tape.zero)
+        used = [is_given.movedim(each, 0).flatten(1).any(1).nonzero()[:, 0] for each in range(parts.ndim)]
+        if not len(used[axis]):
+            return result
+        window = tuple(slice(int(used[each][-1]) + 1 if each in others else None) for each in range(parts.ndim))
+        source, split = parts[window].index_select(axis, used[axis]), len(others)
+        while split and math.prod(source.shape[other] for other in others[split:]) < ENOUGH_LINES:
+            split -= 1
+        order = [0, *others[:split], axis, *others[split:]]
+        source, target = source.permute(order), result[window].permute(order)
+        items = math.prod(source.shape[1 : split + 1])
+        sides = Side(len(source), items, len(used[axis])), Side(len(target), items, shape[axis])
+        both = plans(kind, cells, tuple(used[axis].tolist()), *sides)
+        target[...] = self.tape.transform(source.reshape(*sides[0], -1), sides[1], *both).view(target.shape)
+        return result

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Callable
 
+import torch
+
+from closure.acceleration.addresses import inner_axis
 from closure.acceleration.arithmetic import Arithmetic, Real, as_number, shape_of
 from closure.acceleration.instructions import Op
 from closure.acceleration.routes import Unsupported
-from closure.acceleration.tape import Partial, Shared, Value, flat
+from closure.acceleration.tape import Partial, Shared, Value
 
 # Up to this whole exponent, a power is a product.
 LONGEST_PRODUCT = 8
@@ -26,6 +29,7 @@ class Functions(Arithmetic):
             Op.EXP: (Op.PRODUCT, node.out, 1.0),
             Op.LOG: (Op.QUOTIENT, node.a, 1.0),
             Op.SQRT: (Op.QUOTIENT, node.out, 0.5),
+            Op.GELU: (Op.GELU_SLOPE, node.a, 1.0),
         }
         if op in direct:
             node.partials.append(Partial(node.a, *direct[op]))
@@ -42,20 +46,19 @@ class Functions(Arithmetic):
             Op.ERF: lambda: (record(Op.EXP, record(Op.PRODUCT, a, a, -1.0)[0])[0], 2 / math.sqrt(math.pi)),
         }
         slope, factor = slopes[op]()
-        node.partials.append(
-            Partial(node.a, Op.QUOTIENT if op == Op.LOG1P else Op.PRODUCT, flat(slope.addresses), factor)
-        )
+        other = self.tape.in_long_runs(slope, node.inner)
+        node.partials.append(Partial(node.a, Op.QUOTIENT if op == Op.LOG1P else Op.PRODUCT, other, factor))
         return result
 
     def with_slopes(self, result: Real, *slopes: Slope) -> Value:
         """`result`, with these slopes in place of those of the operations that gave it."""
-        shape, partials = shape_of(result), []
+        value, partials = self.value(result), []
+        shape, inner = shape_of(value), inner_axis(value.addresses)
         for operand, op, slope in slopes:
             if isinstance(operand, Value | Shared):
-                target, other = self.value(operand, shape), self.stored(slope, shape)
-                rows = (self.tape.in_long_runs(flat(x.addresses)) for x in (target, other))
+                target, other = self.value(operand, shape, inner), self.stored(self.value(slope, shape, inner))
+                rows = (self.tape.in_long_runs(x, inner) for x in (target, other))
                 partials.append(Partial(next(rows), op, next(rows), target.scale))
-        value = self.value(result)
         copy, node = self.tape.elementwise(Op.AFFINE, value, None, value.scale, -0.0)
         node.partials += partials
         return copy
@@ -130,6 +133,8 @@ class Functions(Arithmetic):
         return self.with_slopes(result, (x, Op.PRODUCT, slope))
 
     def gelu(self, x: Real, approximate: str = "none") -> Real:
+        if approximate == "none" and self.dtype == torch.float32:
+            return self.function(Op.GELU, x)
         if approximate == "tanh":
             inner = self.add(x, self.power(x, 3), 0.044715)
             step = self.function(Op.TANH, self.scaled(inner, math.sqrt(2 / math.pi)))

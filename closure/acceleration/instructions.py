@@ -2,12 +2,12 @@
 
 Memory is counted in slots. A slot holds one number for each of the `lanes` samples that run side by side,
 so a shift along the grid is a shift in address and every instruction is a loop over contiguous memory.
-Parameters and constants, which all samples share, sit in a separate flat array without lanes.
+Parameters and coefficients, which all samples share, sit in a separate flat array without lanes.
 """
 
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,8 @@ Addresses = NDArray[np.int64]
 
 
 class Op(IntEnum):
-    # Elementwise: out = the expression, or out += it when the instruction accumulates.
+    # Elementwise: out = the expression, or out += it when the instruction accumulates. Each entry of the table has
+    # the offsets from out, a and b of one run of `length` numbers.
     ZERO = auto()
     AFFINE = auto()  # alpha a + beta
     COMBINE = auto()  # alpha a + beta b
@@ -46,29 +47,37 @@ class Op(IntEnum):
     COSH = auto()
     ERF = auto()
     POWER = auto()  # a^beta
-    # The rest read a table of pairs (i, j).
+    GELU = auto()  # in single precision only, as is its slope
+    GELU_SLOPE = auto()  # a gelu'(b)
+    TRANSPOSE = auto()  # out[row * pitch + i] = a[i * stride + row], for one lane
+    FOURIER = auto()  # a transform of `length` lines side by side, for each of `rows` arrays; b is its workspace
+    # The rest read a table of pairs (i, j). The last two write to the gradient of the shared numbers.
     TRANSFER = auto()  # out[i] = a[j]
-    LOAD = auto()  # out[i] = shared[j] in every lane
-    LOAD_GRADIENT = auto()  # gradient[j] += the sum of a[i] over lanes
+    LOAD = auto()  # out[i:] = shared[j:] in every lane
     CORRELATE = auto()  # out[row, :] = shared[bias + row] + sum of shared[j + row * stride] a[i:]
+    LOAD_GRADIENT = auto()  # gradient[j:] += the sum of a[i:] over lanes
     CORRELATE_GRADIENT = auto()  # gradient[j + row * stride] += b[row, :] . a[i:], and likewise the bias
 
 
 class Row(NamedTuple):
     """An encoded instruction, counted in numbers. A negative address is the complement of one in the frame."""
 
+    kernel: int  # where its machine code is
+    alpha: float
+    beta: float
     op: int
     out: int
     a: int
     b: int
     length: int
     accumulate: int
-    table: int  # where its pairs start among all tables
-    pairs: int
+    table: int  # where its table starts among all
+    entries: int
     rows: int
     pitch: int
     stride: int
     bias: int
+    lanes: int
 
 
 class Layout(NamedTuple):
@@ -77,8 +86,7 @@ class Layout(NamedTuple):
     lanes: int
     scratch_size: int
     frame_size: int
-    # The code loads constants up to `forward`, steps forwards up to `backward`, and backwards up to `end`.
-    forward: int
+    # The code steps forwards up to `backward`, and backwards from there to `end`.
     backward: int
     end: int
     # The scratch addresses of the four ports and of their cotangents.
@@ -94,8 +102,10 @@ class Layout(NamedTuple):
     backward_reads_inputs: int
 
 
-# The kernels read arrays of these records, by the same names.
-ROW, LAYOUT = (np.dtype([(name, np.int64) for name in record._fields]) for record in (Row, Layout))
+# The kernels read arrays of these records, by the same names. Short rows leave more of the cache to the data.
+_WIDE = {"kernel": np.int64, "alpha": np.float64, "beta": np.float64}
+ROW = np.dtype([(name, _WIDE.get(name, np.int32)) for name in Row._fields], align=True)
+LAYOUT = np.dtype([(name, np.int64) for name in Layout._fields])
 
 
 @dataclass(slots=True)
@@ -113,3 +123,4 @@ class Instruction:
     pitch: int = 0
     stride: int = 0
     bias: int = -1
+    plan: Any = None  # of a Fourier transform, which gives its table

@@ -19,9 +19,12 @@ _FORMULAS = {
     Op.EQUAL: "{a} == {b}",
     Op.MAXIMUM: "maximum({a}, {b})",
     Op.POWER: "{a}^{beta:g}",
+    Op.GELU_SLOPE: "{a} * gelu'({b})",
+    Op.TRANSPOSE: "transpose({a}): {rows} rows",
+    Op.FOURIER: "fourier({a}): {rows} arrays",
     Op.TRANSFER: "{pairs} entries from {a}",
-    Op.LOAD: "{pairs} shared numbers",
-    Op.LOAD_GRADIENT: "{pairs} entries from {a}",
+    Op.LOAD: "shared numbers",
+    Op.LOAD_GRADIENT: "{a}",
     Op.CORRELATE: "correlate({a}): {rows} rows of {pairs} taps",
     Op.CORRELATE_GRADIENT: "correlate({a}, {b}): {rows} rows of {pairs} taps",
 }
@@ -32,18 +35,17 @@ def describe(binary: Binary) -> str:
     layout = binary.layout
     ports = ", ".join(f"{name} s{getattr(layout, name)}" for name in ("carry", "inputs", "result", "outputs"))
     lines = [f"scratch {layout.scratch_size}, frame {layout.frame_size}; {ports}"]
-    edges = (0, layout.forward, layout.backward, layout.end)
-    for title, first, last in zip(("constants:", "forward:", "backward:"), edges, edges[1:], strict=False):
-        lines += [title] * (first < last)
-        lines += [_line(Row(*binary.rows[i].tolist()), *binary.scalars[i].tolist()) for i in range(first, last)]
+    for title, first, last in (("forward:", 0, layout.backward), ("backward:", layout.backward, layout.end)):
+        lines += [title] * (first < last) + [_line(Row(*row)) for row in binary.rows[first:last].tolist()]
     return "\n".join(lines)
 
 
-def _line(row: Row, alpha: float, beta: float) -> str:
+def _line(row: Row) -> str:
     op = Op(row.op)
     out, a, b = (f"f{~address}" if address < 0 else f"s{address}" for address in (row.out, row.a, row.b))
     formula = _FORMULAS.get(op, f"{op.name.lower()}({{a}})")
-    text = formula.format(a=a, b=b, alpha=alpha, beta=beta + 0, pairs=row.pairs, rows=row.rows)
+    text = formula.format(a=a, b=b, alpha=row.alpha, beta=row.beta + 0, pairs=row.entries, rows=row.rows)
     to_gradient = op in (Op.LOAD_GRADIENT, Op.CORRELATE_GRADIENT)
     target = "gradient +=" if to_gradient else f"{out} {'+=' if row.accumulate else '='}"
-    return f"{row.length or row.pairs:8}  {target} {text}"
+    has_runs = row.entries > 1 and (op < Op.TRANSPOSE or op in (Op.LOAD, Op.LOAD_GRADIENT))
+    return f"{row.length or row.entries:8}  {target} {text}" + f", in {row.entries} runs" * has_runs

@@ -8,51 +8,86 @@ import hashlib
 import logging
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from filelock import FileLock
 
-from closure.acceleration.instructions import LAYOUT, ROW
+from closure.acceleration.concurrency import keeping_torch_threads
+from closure.acceleration.instructions import LAYOUT, ROW, Op
 from closure.acceleration.kernels import driver
-from closure.acceleration.workers import keeping_torch_threads
+from closure.acceleration.kernels.catalogue import kernel_for
 
 logger = logging.getLogger(__name__)
 
 
+class Compiled(NamedTuple):
+    """Each function is compiled apart, when it is first needed, and others call it by its `address`. Linked into its
+    callers, it would be optimised again at every level of calls."""
+
+    # Numba takes long to find the types of the arguments, so the one compiled version is called directly.
+    call: Callable[..., None]
+    address: int
+    dispatcher: Any  # which keeps the code alive
+
+
 @cache
-def compiled_driver(dtype: np.dtype[Any]) -> Any:
-    """`driver.run` for arrays of `dtype`."""
-    real, integer = numba.from_dtype(dtype), numba.int64
-    code = (numba.from_dtype(ROW)[::1], real[:, ::1], integer[::1], real[::1], numba.from_dtype(LAYOUT)[::1])
+def compiled_driver(dtype: np.dtype[Any], threaded: bool = False) -> Compiled:
+    real = numba.from_dtype(dtype)
+    code = (numba.from_dtype(ROW)[::1], numba.int32[::1], real[::1], numba.from_dtype(LAYOUT)[::1], real[:, ::1])
+    signature = (*code, *[real[:, :, ::1]] * 8, numba.int64, numba.int64)
+    function = driver.work_on_threads if threaded else driver.work
+    return _compiled(function, f"{function.__name__}_{dtype}", signature, parallel=threaded, nogil=True)
+
+
+@cache
+def compiled_kernel(op: Op, dtype: np.dtype[Any]) -> Compiled:
+    numbers = numba.types.CPointer(numba.from_dtype(dtype))
+    signature = (numba.from_dtype(ROW), numbers, numbers, numbers, numba.types.CPointer(numba.int32), numbers)
+    return _compiled(kernel_for(op, dtype), f"{op.name.lower()}_{dtype}", signature)
+
+
+def _compiled(function: Any, name: str, signature: tuple[Any, ...], **options: bool) -> Compiled:
+    dispatcher = compile_cached(function, f"{name}_{_version()}", signature, error_model="numpy", **options)
+    (code,) = dispatcher.overloads.values()
+    address = code.library.get_pointer_to_function(code.fndesc.llvm_cfunc_wrapper_name)
+    return Compiled(code.entry_point, address, dispatcher)
+
+
+@cache
+def _version() -> str:
     here = Path(__file__).parent
-    sources = [*sorted((here / "kernels").glob("*.py")), here / "instructions.py"]
-    name = f"run_{dtype}_{_digest(sources)[:16]}"
-    return compile_cached(driver.run, name, (*code, *[real[:, :, ::1]] * 8, integer, integer))
+    return _digest([*sorted((here / "kernels").glob("*.py")), here / "instructions.py"])[:16]
 
 
 @keeping_torch_threads()
-def compile_cached(function: Any, name: str, signature: tuple[Any, ...]) -> Any:
+def compile_cached(function: Any, name: str, signature: tuple[Any, ...], **options: Any) -> Any:
     """`name` tells this function's files in the cache from those of other signatures and sources."""
     renamed = FunctionType(function.__code__, function.__globals__)
     renamed.__qualname__ = name
-    jit = numba.njit(parallel=True, nogil=True)
+    jit = numba.njit(**options)
     dispatcher = jit(renamed)
     try:
         _enable_caching(dispatcher)
         _compile_under_lock(dispatcher, name, signature)
     except (OSError, RuntimeError) as error:
-        logger.warning("The kernels cannot be cached (%s). Set NUMBA_CACHE_DIR to a folder that is writable.", error)
+        _warn_once(type(error).__name__ if isinstance(error, RuntimeError) else error.strerror or str(error))
         if not dispatcher.signatures:
             dispatcher = jit(renamed)
             dispatcher.compile(signature)
     dispatcher.disable_compile()
     return dispatcher
+
+
+@cache
+def _warn_once(cause: str) -> None:
+    logger.warning("The kernels cannot be cached (%s). Set NUMBA_CACHE_DIR to a folder that is writable.", cause)
 
 
 def _enable_caching(dispatcher: Any) -> None:

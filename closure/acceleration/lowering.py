@@ -9,18 +9,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from closure.acceleration.addresses import SHORT_RUN, inner_axis
 from closure.acceleration.arithmetic import Complex, Real, as_complex, shape_of
 from closure.acceleration.fourier import Fourier
 from closure.acceleration.graph import Node, aten, instances, substitute
 from closure.acceleration.instructions import Op
 from closure.acceleration.routes import Unsupported
-from closure.acceleration.tape import Shared, Tape, Value
+from closure.acceleration.tape import Shared, Value
 
 # Running one of these on tensors of addresses gives the addresses of its result.
 MOVES = {
     "cat", "expand", "flip", "index", "index_select", "permute", "repeat", "reshape", "roll", "select",
     "select_scatter", "slice", "slice_scatter", "stack", "t", "transpose", "unfold", "reflection_pad1d",
-    "replication_pad1d",
+    "replication_pad1d", "reflection_pad2d", "replication_pad2d",
 }  # fmt: skip
 # Each entry of the result is one of an operand, so these are exact in any dtype that holds their operands.
 SELECTIONS = MOVES | {"where", "masked_fill", "constant_pad_nd", "detach", "_to_copy"}
@@ -33,10 +34,6 @@ Operand = Value | Shared | Complex | Tensor
 
 class Lowering(Fourier):
     """A rule takes the arguments of its operation, and no others, so that none can be ignored."""
-
-    def __init__(self, tape: Tape, dtype: torch.dtype) -> None:
-        super().__init__(tape)
-        self._dtype = dtype
 
     def lower(self, node: Node, value_of: Callable[[Node], Any]) -> Any:
         name, (args, kwargs) = node.name, node.arguments(value_of)
@@ -63,21 +60,21 @@ class Lowering(Fourier):
 
     def _require_exact_dtypes(self, node: Node) -> None:
         """The kernels compute in one dtype, and keep truth values as 0 and 1 in it."""
-        own, name = (self._dtype, self._dtype.to_complex()), node.name
+        own, name = (self.dtype, self.dtype.to_complex()), node.name
         given = {x.dtype for x in (node.parents[:1] if name.startswith("index") else node.parents)}
         if node.dtype in own:
             exact = True  # an operand of another dtype is a constant, or was checked when it was made
         elif node.dtype == torch.bool and name in COMPARISONS:
-            wider = any(x.shape and not _holds(self._dtype, x.dtype) for x in node.parents)
-            exact = (self._dtype in given or given == {torch.bool}) and not wider
+            wider = any(x.shape and not _holds(self.dtype, x.dtype) for x in node.parents)
+            exact = (self.dtype in given or given == {torch.bool}) and not wider
         elif node.dtype == torch.bool and name in {"_to_copy", *LOGIC}:
             exact = True
         else:
-            exact = name in SELECTIONS and given <= {node.dtype, torch.bool} and _holds(self._dtype, node.dtype)
+            exact = name in SELECTIONS and given <= {node.dtype, torch.bool} and _holds(self.dtype, node.dtype)
             exact &= node.dtype == torch.bool or name not in ("masked_fill", "constant_pad_nd")  # they round a number
         if not exact:
             dtypes = " and ".join(sorted(str(x) for x in {node.dtype, *given} - {*own}))
-            raise Unsupported(f"{'a cast' if name == '_to_copy' else name} with {dtypes} in a run in {self._dtype}")
+            raise Unsupported(f"{'a cast' if name == '_to_copy' else name} with {dtypes} in a run in {self.dtype}")
 
     def _shaped(self, x: Real, node: Node) -> Real:
         if isinstance(x, Value | Shared):
@@ -155,17 +152,24 @@ class Lowering(Fourier):
             "neg": lambda x: self.complex_multiply(x, as_complex(-1.0)),
             "mul": binary(self.complex_multiply),
             "div": binary(self.complex_divide),
+            "addcmul": lambda x, y, z, value=1: self.complex_add(
+                as_complex(x), self.complex_multiply(as_complex(y), as_complex(z)), float(value)
+            ),
+            "sum": lambda x, *args, **options: Complex(*(self._sum(part, *args, **options) for part in self.whole(x))),
             "reciprocal": lambda x: self.complex_divide(as_complex(1.0), x),
             "detach": lambda x: Complex(*map(self.detach, x)),
             "_conj": lambda x: Complex(x.real, self.scaled(x.imag, -1)),
             "constant_pad_nd": lambda x, widths, fill=0: Complex(
                 self._constant_pad(x.real, widths, fill.real), self._constant_pad(x.imag, widths, fill.imag)
             ),
-            "view_as_real": lambda x: self.rearrange(lambda *parts: torch.stack(parts, -1), *self._whole(x)),
+            "view_as_real": lambda x: self.rearrange(lambda *parts: torch.stack(parts, -1), *self.whole(x)),
             "view_as_complex": lambda x: Complex(*(self.rearrange(itemgetter((..., i)), x) for i in (0, 1))),
             "complex": Complex,
-            "_fft_r2c": self._rfft,
-            "_fft_c2r": self._irfft,
+            "_to_copy": self._complex_cast,
+            "bmm": binary(self._complex_products),
+            "_fft_r2c": self.from_real,
+            "_fft_c2c": self.of_complex,
+            "_fft_c2r": self.to_real,
         }
 
     def _cast(
@@ -176,6 +180,11 @@ class Lowering(Fourier):
         if layout != torch.strided or torch.device(device).type != "cpu":
             raise Unsupported("a copy to another device or layout")
         return self.truth(x) if truth else x
+
+    def _complex_cast(self, x: Real | Complex, *, dtype: Any = None, **options: Any) -> Complex:
+        if dtype and not dtype.is_complex:
+            raise Unsupported("a cast from complex to real numbers")
+        return Complex(*(self._cast(part, **options) for part in as_complex(x)))
 
     def _rearranged(self, node: Node, args: Sequence[Any], kwargs: dict[str, Any]) -> Value | Complex:
         count = 1 if node.name.startswith("index") else len(args)
@@ -190,21 +199,22 @@ class Lowering(Fourier):
 
         if not node.dtype.is_complex:
             return self.rearrange(move, *data)
-        return Complex(*(self.rearrange(move, *parts) for parts in zip(*map(self._whole, data), strict=True)))
-
-    def _whole(self, x: Real | Complex) -> Complex:
-        """With an imaginary part of the same shape, also where that is 0."""
-        real, imaginary = as_complex(x)
-        return Complex(real, self.value(imaginary, shape_of(real)))
+        return Complex(*(self.rearrange(move, *parts) for parts in zip(*map(self.whole, data), strict=True)))
 
     def _sum(
         self, x: Real, axes: Sequence[int] = (), keepdim: bool = False, *, dtype: Any = None, mean: bool = False
     ) -> Real:
         """`keepdim` and `dtype` show in the node's shape and dtype, to which the caller attends."""
         value = self.value(x)
-        axes = tuple(axes or range(value.addresses.ndim))
-        terms = value.addresses.movedim(axes, tuple(range(len(axes)))).flatten(0, len(axes) - 1)
-        return self.scaled(self.tape.sum_rows(value.at(terms)), 1 / len(terms) if mean else 1)
+        rank, count = value.addresses.ndim, value.addresses.numel()
+        axes, inner = [axis % rank for axis in axes or range(rank)], rank + inner_axis(value.addresses)
+        # Whole rows are added first, and then the entries of the one that is left.
+        for step in ([axis for axis in axes if axis != inner], [axis for axis in axes if axis == inner]):
+            shape = [1 if axis in step else n for axis, n in enumerate(value.addresses.shape)]
+            if shape != list(value.addresses.shape):
+                terms = value.addresses.movedim(step, list(range(len(step)))).flatten(0, len(step) - 1)
+                value = value.at(self.tape.sum_rows(value.at(terms)).addresses.reshape(shape))
+        return self.scaled(value, value.addresses.numel() / count if mean else 1)
 
     def _constant_pad(self, x: Real, widths: Sequence[int], fill: float = 0.0) -> Value:
         return self.rearrange(lambda a, address: aten.constant_pad_nd(a, widths, int(address)), x, fill)
@@ -212,15 +222,16 @@ class Lowering(Fourier):
     def _shared(self, weights: Real) -> Shared:
         if not isinstance(weights, Shared | Tensor):
             raise Unsupported("weights that depend on the state")
-        return weights if isinstance(weights, Shared) else self.tape.constant(weights)
+        return weights if isinstance(weights, Shared) else self.tape.coefficient(weights)
 
     def _convolution(self, x: Real, weights: Real, bias: Real | None, *options: Any) -> Value:
-        stride, padding, dilation, transposed, _, groups = options
-        if list(stride) != [1] or transposed or groups != 1 or shape_of(x)[:-2] != (1,):
-            raise Unsupported("a convolution that is strided, grouped, transposed or not one-dimensional")
-        value = self.stored(self._constant_pad(x, [*padding, *padding]) if padding[0] else x)
-        shared_bias = None if bias is None else self._shared(bias)
-        return self.tape.correlate(value.at(value.addresses[0]), self._shared(weights), shared_bias, dilation[0])
+        """`decomposing` has left those of stride 1 and one group, which are not transposed."""
+        axes = len(shape_of(x)) - 2
+        padding, dilation = ((*option,) * (axes // len(option)) for option in options[1:3])
+        widths = [width for width in padding[::-1] for _ in range(2)]
+        value = self.stored(self._constant_pad(x, widths) if any(widths) else x)
+        shared = self._shared(weights), None if bias is None else self._shared(bias)
+        return Value(torch.stack([self.tape.correlate(Value(a), *shared, dilation).addresses for a in value.addresses]))
 
     def _matrix_product(self, x: Real, y: Real) -> Value:
         if isinstance(y, Value):
@@ -230,7 +241,19 @@ class Lowering(Fourier):
         product = self._matrix_product(Shared(positions.T, differentiable), self.rearrange(torch.t, x))
         return product.at(product.addresses.T)
 
+    def _complex_products(self, x: Complex, y: Complex) -> Complex:
+        """The parts of the state are further rows, or columns, of one real product with each part of the weights."""
+        state, weights, axis = (x, y, 1) if isinstance(x.real, Value) else (y, x, 2)
+        parts = self.rearrange(lambda *parts: torch.cat(parts, axis), *self.whole(state))
+        products = [self._matrix_products(*((parts, z) if axis == 1 else (z, parts))) for z in weights]
+        (a, b), (c, d) = ([z.at(half) for half in z.addresses.chunk(2, axis)] for z in products)
+        return Complex(self.add(a, d, -1.0), self.add(b, c))
+
     def _matrix_products(self, x: Real, y: Real) -> Value:
+        if runs_along_count(shape_of(x)):
+            a, b = self.value(x, inner=-3), self.value(y, inner=-3)
+            return self.value(self.scaled(self.scaled(self.tape.matrix_products(a, b), a.scale), b.scale))
+
         def item(z: Real, index: int) -> Real:
             if isinstance(z, Shared):
                 return z._replace(positions=z.positions[index])
@@ -239,27 +262,12 @@ class Lowering(Fourier):
         products = (self._matrix_product(item(x, index), item(y, index)) for index in range(shape_of(x)[0]))
         return self.rearrange(lambda *parts: torch.stack(parts), *products)
 
-    def _rfft(self, x: Real, axes: Sequence[int], normalisation: int, onesided: bool) -> Complex:
-        shape = shape_of(x)
-        if not onesided or list(axes) != [len(shape) - 1]:
-            raise Unsupported("a Fourier transform other than the real one along the last axis")
-        modes = self.rfft(self.rearrange(_as_columns, x))
-        return Complex(*(self._as_rows(part, shape[-1], normalisation) for part in modes))
-
-    def _irfft(self, x: Complex, axes: Sequence[int], normalisation: int, n: int) -> Real:
-        x = as_complex(x)
-        if list(axes) != [len(shape_of(x.real)) - 1]:
-            raise Unsupported("a Fourier transform other than the real one along the last axis")
-        return self._as_rows(self.irfft(self._move(x, _as_columns), n), n, normalisation)
-
-    def _as_rows(self, x: Real, n: int, normalisation: int) -> Real:
-        return self.scaled(self.rearrange(torch.t, x), (1, 1 / math.sqrt(n), 1 / n)[normalisation])
-
 
 def _holds(dtype: torch.dtype, other: torch.dtype) -> bool:
     """Whether PyTorch would compute with both in `dtype`."""
     return torch.promote_types(dtype, other) == dtype
 
 
-def _as_columns(addresses: Tensor) -> Tensor:
-    return addresses.reshape(-1, addresses.shape[-1]).T
+def runs_along_count(factor: Sequence[int]) -> bool:
+    """Whether a batch of matrix products is long enough to fill vectors, as that of a Fourier layer's modes is."""
+    return factor[0] >= SHORT_RUN

@@ -10,6 +10,7 @@ from torch import nn
 
 from closure.acceleration import causes
 from closure.acceleration.checking import Checker
+from closure.acceleration.decomposing import decomposed
 from closure.acceleration.graph import Graph
 from closure.acceleration.guard import Guard
 from closure.acceleration.routes import KERNELS, Declined, Route, TooCostly, Unsupported, first_line
@@ -129,7 +130,7 @@ class Planner:
     def _plan_for(self, graph: Graph, guard: Guard, body: Body, carry: Tensors, inputs: Tensors) -> Plan:
         batch, dtype = len(inputs[0]), graph.inputs[0].dtype
         try:
-            single = one_sample(graph, batch)
+            single = one_sample(decomposed(graph), batch)
             if dtype not in (torch.float32, torch.float64):
                 raise Unsupported(f"a state in {dtype}")
             from closure.acceleration.cost import require_affordable
@@ -142,7 +143,8 @@ class Planner:
             declined: Declined = unsupported
         except Exception as error:
             declined = error if isinstance(error, Declined) else causes.unrecordable(error)
-        if self._may_compile and isinstance(declined, Unsupported):
+        # With several axes of space, compiled steps are slower than plain ones.
+        if self._may_compile and isinstance(declined, Unsupported) and all(x.ndim <= 3 for x in carry):
             route = Route("torch.compile", declined.explain(self._layers))
             try:
                 return Plan(route, guard, checker=self._build(graph, route, guard, body, carry, inputs))
@@ -182,7 +184,7 @@ class Planner:
                 watch(carry, inputs)
             finally:
                 watch.snapshot.guard.restore()
-            if node := graph.first_difference(one_sample(watch.tracer.graph, len(inputs[0]))):
+            if node := graph.first_difference(one_sample(decomposed(watch.tracer.graph), len(inputs[0]))):
                 cause = "uses the size of the batch as a number or in a branch"
                 return Declined(cause, "treat each sample alike, however many there are", node.place)
         return None
@@ -194,10 +196,8 @@ class Planner:
 
             return CompiledStep(graph, carried)
         from closure.acceleration.program import Program
-        from closure.acceleration.recording import record
 
-        dtype = graph.inputs[0].dtype
-        return Program(record(graph, carried, dtype), dtype, torch.is_grad_enabled(), self._input_cotangents)
+        return Program(graph, carried, torch.is_grad_enabled(), self._input_cotangents)
 
     def _plain(self, declined: Declined, guard: Guard) -> Plan:
         return Plan(Route("plain", declined.explain(self._layers)), guard)

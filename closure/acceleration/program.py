@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -14,12 +15,11 @@ from torch import Tensor
 from closure.acceleration import listing, reference
 from closure.acceleration.assembly import Assembly, Binary
 from closure.acceleration.cost import count_lanes
-from closure.acceleration.graph import Substitutes
+from closure.acceleration.graph import Graph, Substitutes
 from closure.acceleration.kernels.driver import CACHE_LINE, RUN_BACKWARD, RUN_FORWARD, RUN_MEAN
 from closure.acceleration.kernels.vectors import SLACK
-from closure.acceleration.loading import compiled_driver
 from closure.acceleration.packing import Array, Packing, SeparateValues, SharedValues, VectorOfValues
-from closure.acceleration.recording import Recording
+from closure.acceleration.recording import record
 from closure.acceleration.workers import count_workers, launch
 from closure.errors import SetupError
 from closure.loops import Tensors, parameter_vector
@@ -31,20 +31,21 @@ STORAGE_BYTES = 256 * 1024**2
 class Program:
     """Calling it is a scan. `str` lists its instructions."""
 
-    def __init__(self, recording: Recording, dtype: torch.dtype, backward: bool, input_cotangents: bool) -> None:
+    def __init__(self, graph: Graph, carried: int, backward: bool, input_cotangents: bool) -> None:
+        """`graph` is of one sample, and its first `carried` inputs and results are the carry."""
+        recording, tape, ports = record(graph, carried, dtype := graph.inputs[0].dtype)
         self.recording, self.backward, self.input_cotangents = recording, backward, input_cotangents
-        self._assembly = Assembly(recording, backward, input_cotangents)
-        self.constants = torch.cat([torch.empty(0), *recording.tape.constants]).to(dtype).numpy()
-        self.dtype = self.constants.dtype
+        self._assembly = Assembly(tape, ports, backward, input_cotangents)
+        self.coefficients = torch.cat([torch.empty(0), *tape.coefficients]).to(dtype).numpy()
+        self.dtype, self.gradient_count = self.coefficients.dtype, tape.gradient_count
         self.carry, self.inputs, self.outputs = (Packing(part, self.dtype) for part in recording.shapes[:3])
-        # Its one compiled version is called directly, since numba takes long to find the types of the arguments.
-        (driver,) = compiled_driver(self.dtype).overloads.values()
-        self.launch: Callable[[tuple[Any, ...], int], None] = partial(launch, driver.entry_point)
+        self.launch: Callable[[tuple[Any, ...], int], None] = partial(launch, self.dtype)
         self._separate = SeparateValues(recording, self.dtype)
         self._in_vector: tuple[Tensor | None, VectorOfValues | None] = (None, None)
         # Memory for frames. Fresh pages cost more than the step that fills them, so it is used again.
         self.spare_storage: list[Array] = []
-        self.binary = cache(self._binary)
+        self._spare_scratches: dict[tuple[int, int], list[Array]] = defaultdict(list)
+        self.binary, self._encoded = cache(self._binary), cache(self._assembly.encode)
 
     def __str__(self) -> str:
         return listing.describe(self._assembly.encode(1, self.dtype))
@@ -88,7 +89,34 @@ class Program:
         return _Pass(self, shared, arguments, recompute, for_mean), arguments
 
     def _binary(self, batch: int) -> Binary:
-        return self._assembly.encode(count_lanes(batch, self._assembly.slots, self.dtype.itemsize), self.dtype)
+        lanes = count_lanes(batch, self._assembly.slots, self.dtype.itemsize, self._assembly.transposes)
+        return self._encoded(lanes, self.dtype)
+
+    def run(self, binary: Binary, shared: Array, arrays: tuple[Any, ...], workers: int) -> None:
+        """Scratch areas are used again, so that the constants in them are written once."""
+        spare = self._spare_scratches[binary.layout.lanes, workers]
+        try:
+            scratches = spare.pop()
+        except IndexError:
+            scratches = _new_scratches(binary, workers, self.dtype)
+        self.launch((binary.rows, binary.tables, shared, binary.layouts, scratches, *arrays), workers)
+        spare.append(scratches)
+
+
+def _aligned(count: int, dtype: np.dtype[Any]) -> Array:
+    """At least so many numbers and the slack, from the start of a cache line."""
+    fresh = np.zeros(count + CACHE_LINE + SLACK, dtype)
+    return fresh[-fresh.ctypes.data % CACHE_LINE // fresh.itemsize :]
+
+
+def _new_scratches(binary: Binary, workers: int, dtype: np.dtype[Any]) -> Array:
+    """Each has room for one frame, for a backward pass that recomputes its steps."""
+    lanes, size = binary.layout.lanes, binary.layout.scratch_size + binary.layout.frame_size + SLACK
+    scratches = _aligned(workers * size, dtype)[: workers * size].reshape(workers, size)
+    with np.errstate(over="ignore"):
+        for start, values in binary.constants:
+            scratches[:, start : start + len(values) * lanes] = values.repeat(lanes)
+    return scratches
 
 
 class _Pass:
@@ -104,7 +132,7 @@ class _Pass:
         self.carry = program.carry.pack(arguments[:carried], self.batch, 1)
         self.inputs = program.inputs.pack(arguments[carried:given], self.batch, self.steps)
         self.source = shared
-        self.shared = np.concatenate([*shared.read(arguments[given:]), program.constants], None, dtype=program.dtype)
+        self.shared = np.concatenate([*shared.read(arguments[given:]), program.coefficients], None, dtype=program.dtype)
         self.binary = program.binary(self.batch)
         lanes, frame_size = self.binary.layout.lanes, self.binary.layout.frame_size
         self.groups = math.ceil(self.batch / lanes)
@@ -122,8 +150,7 @@ class _Pass:
         with suppress(IndexError):
             self._storage = self.program.spare_storage.pop()
         if self._storage is None or len(self._storage) < count + SLACK:
-            fresh = np.empty(count + CACHE_LINE + SLACK, self.program.dtype)
-            self._storage = fresh[-fresh.ctypes.data % CACHE_LINE // fresh.itemsize :]
+            self._storage = _aligned(count, self.program.dtype)
         return self._storage[:count]
 
     def __del__(self) -> None:
@@ -159,14 +186,12 @@ class _Pass:
         inputs = np.empty_like(self.inputs) if self.program.input_cotangents else self.nothing
         # A row for each group: their sum is then the same on any number of threads. Spare columns keep
         # the threads off each other's cache lines.
-        gradients = np.zeros((self.groups, 1, len(self.shared) + CACHE_LINE), self.program.dtype)
+        gradients = np.zeros((self.groups, 1, self.program.gradient_count + CACHE_LINE), self.program.dtype)
         self._run(carry, outputs, result, inputs, gradients, task)
         return carry, inputs, np.add.reduce(gradients[:, 0])
 
     def _run(self, *arrays: Any) -> None:
-        rows, scalars, tables, layouts, _ = self.binary
-        code = (rows, scalars, tables, self.shared, layouts)
-        self.program.launch((*code, self.inputs, self.history, self.frames, *arrays), self.workers)
+        self.program.run(self.binary, self.shared, (self.inputs, self.history, self.frames, *arrays), self.workers)
 
 
 def _require_first_derivative(cotangents: Tensors) -> None:

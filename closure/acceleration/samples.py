@@ -18,8 +18,8 @@ from closure.acceleration.routes import Unsupported
 ALONG: dict[str, tuple[int, Any]] = {
     "slice": (1, 0), "select": (1, 0), "slice_scatter": (2, 0), "select_scatter": (2, 0), "cat": (1, 0),
     "stack": (1, 0), "flip": (1, ()), "roll": (2, ()), "index_select": (1, 0), "unfold": (1, 0), "sum": (1, ()),
-    "mean": (1, ()), "_fft_r2c": (1, ()), "_fft_c2r": (1, ()), "amax": (1, ()), "amin": (1, ()), "max": (1, ()),
-    "min": (1, ()), "var": (1, ()), "std": (1, ()), "cumsum": (1, ()), "linalg_vector_norm": (2, ()),
+    "mean": (1, ()), "_fft_r2c": (1, ()), "_fft_c2r": (1, ()), "_fft_c2c": (1, ()), "amax": (1, ()), "amin": (1, ()),
+    "max": (1, ()), "min": (1, ()), "cumsum": (1, ()), "linalg_vector_norm": (2, ()),
 }  # fmt: skip
 # Besides those that PyTorch tags as pointwise.
 ELEMENTWISE = {
@@ -194,7 +194,7 @@ def _touched_axes(node: Node, rank: int) -> Sequence[int]:
     name, args = node.name, node.args
     if name == "convolution":
         return range(1, rank)
-    if name in ("constant_pad_nd", "reflection_pad1d", "replication_pad1d"):
+    if name.startswith(("constant_pad", "reflection_pad", "replication_pad")):
         return [rank - 1 - index // 2 for index, width in enumerate(args[1]) if width]
     if name == "repeat":
         return [axis for axis, count in enumerate(args[1][-rank:]) if count != 1]

@@ -1,19 +1,24 @@
 """A record of one sample's computation, in terms of the addresses of single numbers.
 
-A `Value` is a tensor of addresses, so slicing, padding and transposing it cost nothing at run time.
+A `Value` is a tensor of addresses, so slicing, padding and transposing it cost nothing at run time. A result lies in
+memory along the same axis as its operands.
 """
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from closure.acceleration.addresses import SHORT_RUN, Compressed, flat, inner_axis, runs
+from closure.acceleration.fourier_plans import Plan, Side
 from closure.acceleration.instructions import Addresses, Op
 
-# Below this length, a loop over a table of addresses beats one instruction per run.
-SHORT_RUN = 12
+# A row of at least this length is stored once, however often it is broadcast.
+LONG_ROW = 32
 
 
 @dataclass(frozen=True)
@@ -37,157 +42,246 @@ class Shared(NamedTuple):
 class Partial(NamedTuple):
     """The cotangent of `target` grows by op(cotangent of the result, `other`, alpha)."""
 
-    target: Addresses
+    target: Compressed
     op: Op
-    other: Addresses | None = None
+    other: Compressed | None = None
     alpha: float = 1.0
 
 
 @dataclass
 class Elementwise:
+    """Its addresses are listed with the `inner` axis last."""
+
     op: Op
-    out: Addresses
-    a: Addresses
-    b: Addresses | None
+    out: Compressed
+    a: Compressed
+    b: Compressed | None
     alpha: float
     beta: float
+    inner: int
     partials: list[Partial] = field(default_factory=list)
 
 
 class Transfer(NamedTuple):
     """Each target becomes the sum of the sources that are paired with it."""
 
-    targets: Addresses
-    sources: Addresses
+    targets: Compressed
+    sources: Compressed
 
 
 class Load(NamedTuple):
-    targets: Addresses
-    positions: Addresses
+    start: int
+    positions: Compressed
     differentiable: bool
 
 
 class Correlation(NamedTuple):
-    """`source` is (inputs, cells + margin). Each row of `out` is `margin` spare slots, then its cells."""
+    """`source` starts rows of `pitch` slots. Each row of `out` is `margin` spare slots, and then its cells."""
 
-    out: Addresses
-    source: Addresses
-    weights: Addresses
-    dilation: int
+    out: int
+    source: int
+    pitch: int
+    weights: Addresses  # (outputs, inputs, taps)
+    taps: Addresses  # how far along the row each is
     bias: int
     differentiable: bool
 
     @property
     def margin(self) -> int:
-        return self.dilation * (self.weights.shape[2] - 1)
+        return int(self.taps.max())
 
 
-Node = Elementwise | Transfer | Load | Correlation
+class Products(NamedTuple):
+    """Each entry of `starts` is an out, an a and a b, and adds a * b to out over `length` slots."""
+
+    starts: Addresses
+    length: int
 
 
-def flat(addresses: Tensor) -> Addresses:
-    return addresses.numpy().ravel()
+class Pass(NamedTuple):
+    """One direction of a Fourier transform."""
+
+    plan: Plan
+    numbers: int
+    workspace: int
 
 
-def runs(*columns: Addresses) -> tuple[Addresses, Addresses]:
-    """Starts and lengths of the stretches over which every column counts up by one, longest first."""
-    breaks = np.zeros(len(columns[0]) + 1, bool)
-    breaks[0] = breaks[-1] = True
-    for column in columns:
-        breaks[1:-1] |= column[1:] != column[:-1] + 1
-    (edges,) = breaks.nonzero()
-    if len(edges) == 2:  # by far the commonest case
-        return edges[:1], edges[1:]
-    order = np.argsort(edges[:-1] - edges[1:], kind="stable")
-    return edges[order], (edges[1:] - edges[:-1])[order]
+class Transformation(NamedTuple):
+    out: int
+    source: int
+    out_side: Side
+    source_side: Side
+    lines: int
+    forward: Pass
+    backward: Pass
+
+
+Node = Elementwise | Transfer | Load | Correlation | Products | Transformation
 
 
 class Tape:
-    def __init__(self, shared_count: int) -> None:
+    def __init__(self, trained_count: int) -> None:
         self.nodes: list[Node] = []
-        self.constant_loads: list[Load] = []
-        self.constants: list[Tensor] = []
+        self.coefficients: list[Tensor] = []  # the shared numbers after the trained ones
+        self.constants: dict[int, NDArray[np.float64]] = {}  # the blocks that never change, by their starts
         self.block_starts: list[int] = []
-        self.size, self.shared_count = 0, shared_count
-        # Where each number really lives. An elementwise result moves into the block that needs it contiguous.
-        self.home = np.empty(0, np.int64)
-        self._movable = np.empty(0, bool)
-        self._known_constants: dict[bytes, int] = {}
-        self._loaded: dict[tuple[bytes, bool], Addresses] = {}
+        # The gradient has so many of the shared numbers.
+        self.size, self.shared_count, self.gradient_count = 0, trained_count, trained_count
+        # How far each number has moved. An elementwise result moves into the block that needs it contiguous.
+        self._shifts = np.zeros(0, np.int32)
+        self._movable = np.zeros(0, bool)
+        self._known: dict[tuple[object, bytes], int] = {}
+        self.zero = int(self.constant(torch.zeros(())).addresses)
 
-    def allocate(self, count: int, movable: bool = False) -> Addresses:
-        """A new block. One address is left free after it, so that no run spans two blocks."""
+    def allocate(self, count: int, movable: bool = False) -> int:
+        """The start of a new block. One address is left free after it, so that no run spans two blocks."""
         start, self.size = self.size, self.size + count + 1
-        if self.size > len(self.home):
-            self.home = np.concatenate([self.home, np.arange(len(self.home), 2 * self.size)])
-            self._movable = np.concatenate([self._movable, np.zeros(2 * self.size - len(self._movable), bool)])
+        if self.size > len(self._shifts):
+            for array in (self._shifts, self._movable):
+                array.resize(self.size * 5 // 4, refcheck=False)
         self._movable[start : start + count] = movable
         self.block_starts.append(start)
-        return np.arange(start, start + count)
+        return start
 
-    def constant(self, values: Tensor) -> Shared:
+    def home(self, addresses: Addresses) -> Addresses:
+        """Where the numbers really live."""
+        return addresses + self._shifts[addresses]
+
+    def coefficient(self, values: Tensor) -> Shared:
         numbers = values.double().flatten()
-        key = numbers.numpy().tobytes()
-        if key not in self._known_constants:
-            self._known_constants[key] = self.shared_count
-            self.constants.append(numbers)
+        if (key := _key("coefficient", numbers.numpy())) not in self._known:
+            self._known[key] = self.shared_count
+            self.coefficients.append(numbers)
             self.shared_count += len(numbers)
-        return Shared(self._known_constants[key] + torch.arange(len(numbers)).view(values.shape), False)
+        return Shared(_counted(self._known[key], values.shape), False)
 
-    def load(self, shared: Shared, is_constant: bool) -> Value:
-        """A copy of shared numbers in every lane."""
-        positions = flat(shared.positions)
-        key = (positions.tobytes(), shared.differentiable)
-        if key not in self._loaded:
-            node = Load(self.allocate(len(positions)), positions, shared.differentiable)
-            (self.constant_loads if is_constant else self.nodes).extend([node] * bool(len(positions)))
-            self._loaded[key] = node.targets
-        return Value(torch.from_numpy(self._loaded[key]).view(shared.positions.shape))
+    def constant(self, values: Tensor, inner: int = -1) -> Value:
+        """A copy in every lane, which is made once."""
+        stored = _stored_once(_last(values, inner))
+        numbers = stored.double().numpy().ravel()
+        if (key := _key("constant", numbers)) not in self._known:
+            self._known[key] = self.allocate(len(numbers))
+            self.constants[self._known[key]] = numbers
+        return Value(_back(_counted(self._known[key], stored.shape), inner).expand(values.shape))
+
+    def load(self, shared: Shared, inner: int = -1) -> Value:
+        """A copy of trained numbers in every lane, which is made in every step."""
+        stored = _stored_once(_last(shared.positions, inner))
+        if (key := _key(shared.differentiable, positions := flat(stored))) not in self._known:
+            self._known[key] = self.allocate(len(positions))
+            self.nodes += [Load(self._known[key], Compressed(positions), shared.differentiable)] * bool(len(positions))
+        return Value(_back(_counted(self._known[key], stored.shape), inner).expand(shared.positions.shape))
 
     def elementwise(
         self, op: Op, a: Value, b: Value | None = None, alpha: float = 1.0, beta: float = 0.0
     ) -> tuple[Value, Elementwise]:
-        """Applies `op` to the stored numbers, without their scales. The caller adds the partials."""
-        shape = a.addresses.shape if b is None else np.broadcast_shapes(a.addresses.shape, b.addresses.shape)
-        first = self.in_long_runs(flat(a.addresses.expand(shape)))
-        second = None if b is None else first if b is a else self.in_long_runs(flat(b.addresses.expand(shape)))
-        node = Elementwise(op, self.allocate(len(first), movable=True), first, second, alpha, beta)
-        self.nodes.append(node)
-        return Value(torch.from_numpy(node.out).view(shape)), node
+        """Applies `op` to the stored numbers of one shape, without their scales. The caller adds the partials."""
+        inner = inner_axis(*(x.addresses for x in (a, b) if x is not None))
+        first = self.in_long_runs(a, inner)
+        second = None if b is None else first if b is a else self.in_long_runs(b, inner)
+        out = _counted(self.allocate(a.addresses.numel(), movable=True), _last(a.addresses, inner).shape)
+        node = Elementwise(op, Compressed(flat(out)), first, second, alpha, beta, inner)
+        self.nodes += [node] * bool(out.numel())
+        return Value(_back(out, inner)), node
+
+    def transfer(self, targets: Addresses, sources: Addresses) -> None:
+        self.nodes += [Transfer(Compressed(targets), Compressed(sources))] * bool(len(targets))
 
     def sum_rows(self, value: Value) -> Value:
         """The sum over axis 0."""
-        targets = self.allocate(value.addresses[0].numel())
-        self.nodes.append(Transfer(np.tile(targets, len(value.addresses)), flat(value.addresses)))
-        return value.at(torch.from_numpy(targets).view(value.addresses.shape[1:]))
+        inner = inner_axis(value.addresses[0])
+        terms = _last(value.addresses, inner)
+        targets = _counted(self.allocate(terms[0].numel()), terms.shape[1:])
+        self.transfer(flat(targets.expand(terms.shape)), flat(terms))
+        return value.at(_back(targets, inner))
 
-    def correlate(self, x: Value, weights: Shared, bias: Shared | None = None, dilation: int = 1) -> Value:
-        """(inputs, cells) and (outputs, inputs, taps) give (outputs, cells - margin). A bias needs scale 1."""
-        (rows, _, taps), pitch = weights.positions.shape, x.addresses.shape[1]
-        source = self._contiguous(flat(x.addresses)).reshape(-1, pitch)
-        margin = dilation * (taps - 1)
-        out = self.allocate(rows * pitch + margin)
-        first_bias = -1 if bias is None else int(bias.positions[0])
+    def correlate(
+        self, x: Value, weights: Shared, bias: Shared | None = None, dilations: tuple[int, ...] = (1,)
+    ) -> Value:
+        """(inputs, *cells) and (outputs, inputs, *taps) give (outputs, *fewer cells). A bias needs scale 1.
+
+        All cells of a channel are one row, so the ends of the lines of a field give a few sums that are never read.
+        """
+        inner = max(inner_axis(x.addresses[0]), -len(dilations))
+        source, (outputs, inputs, *widths) = _last(x.addresses, inner), weights.positions.shape
+        cells = _back(_counted(0, source.shape[1:]), inner)
+        taps = flat(cells[tuple(slice(0, d * w, d) for d, w in zip(dilations, widths, strict=True))])
         differentiable = weights.differentiable or (bias is not None and bias.differentiable)
-        self.nodes.append(Correlation(out, source, weights.positions.numpy(), dilation, first_bias, differentiable))
-        return x.at(torch.from_numpy(out[: rows * pitch]).view(rows, pitch)[:, margin:])
+        first_bias, pitch = -1 if bias is None else int(bias.positions[0]), cells.numel()
+        if differentiable:
+            self.gradient_count = max(self.gradient_count, int(weights.positions.max()) + 1, first_bias + outputs)
+        start, out = self.contiguous(flat(source)), self.allocate(outputs * pitch + int(taps.max()))
+        positions = weights.positions.numpy().reshape(outputs, inputs, -1)
+        self.nodes.append(node := Correlation(out, start, pitch, positions, taps, first_bias, differentiable))
+        sums = _back(_counted(out + node.margin, (outputs, *source.shape[1:])), inner)
+        return x.at(sums[:, *(slice(n - d * (w - 1)) for n, d, w in zip(cells.shape, dilations, widths, strict=True))])
 
-    def in_long_runs(self, addresses: Addresses) -> Addresses:
-        count = len(runs(addresses)[0])
-        return addresses if count <= max(2, len(addresses) // SHORT_RUN) else self._contiguous(addresses)
+    def matrix_products(self, x: Value, y: Value) -> Value:
+        """(count, rows, terms) and (count, terms, columns), without their scales. Vectors run along the count."""
+        (count, rows, terms), columns = x.addresses.shape, y.addresses.shape[2]
+        a, b = (self.contiguous(flat(factor.addresses.movedim(0, -1))) for factor in (x, y))
+        out, (row, column, term) = self.allocate(rows * columns * count), np.indices((rows, columns, terms))
+        offsets = np.stack([row * columns + column, row * terms + term, term * columns + column], -1).swapaxes(0, 1)
+        self.nodes.append(Products(count * offsets.reshape(-1, 3) + [out, a, b], count))
+        return Value(_counted(out, (rows, columns, count)).movedim(-1, 0))
 
-    def _contiguous(self, addresses: Addresses) -> Addresses:
-        if len(runs(self.home[addresses])[0]) == 1:
+    def transform(self, source: Tensor, out_side: Side, forward: Plan, backward: Plan) -> Tensor:
+        """From the addresses of one side of a Fourier transform to those of the other."""
+        *side, lines = source.shape
+        start, out = self.contiguous(flat(source)), self.allocate(int(np.prod(out_side)) * lines)
+        passes = []
+        for plan in (forward, backward):
+            numbers = int(self.coefficient(torch.from_numpy(plan.numbers)).positions[0])
+            passes.append(Pass(plan, numbers, self.allocate(SHORT_RUN * plan.workspace)))
+        self.nodes.append(Transformation(out, start, out_side, Side(*side), lines, *passes))
+        return _counted(out, (*out_side, lines))
+
+    def in_long_runs(self, x: Value, inner: int) -> Compressed:
+        """The addresses of `x`, or of a copy of it, with that axis last."""
+        addresses = _last(x.addresses, inner)
+        stored = _stored_once(addresses)
+        listed = flat(stored)
+        if len(listed) and len(runs(listed)[0]) > max(2, len(listed) // SHORT_RUN):
+            stored = _counted(self.contiguous(listed), stored.shape)
+        elif stored is addresses:
+            return Compressed(listed)
+        return Compressed(flat(stored.expand(addresses.shape)))
+
+    def contiguous(self, addresses: Addresses) -> int:
+        """The start of a run that holds these numbers."""
+        if len(runs(home := self.home(addresses))[0]) == 1:
             self._movable[addresses] = False
-            return self.home[addresses]
+            return int(home[0])
         block, missing = self.allocate(len(addresses)), np.ones(len(addresses), bool)
-        for start, length in zip(*runs(addresses), strict=True):
-            if length < SHORT_RUN:
-                break
-            run = slice(start, start + length)
-            if self._movable[addresses[run]].all():
-                self.home[addresses[run]] = block[run]
-                self._movable[addresses[run]] = missing[run] = False
-        if missing.any():
-            self.nodes.append(Transfer(block[missing], addresses[missing]))
+        starts, lengths = runs(addresses)
+        (long,) = (lengths >= SHORT_RUN).nonzero()
+        for index in long[np.argsort(-lengths[long], kind="stable")].tolist():
+            start, length, first = int(starts[index]), int(lengths[index]), int(addresses[starts[index]])
+            if self._movable[first : first + length].all():
+                self._shifts[first : first + length] = block + start - first
+                self._movable[first : first + length] = missing[start : start + length] = False
+        self.transfer(block + missing.nonzero()[0], addresses[missing])
         return block
+
+
+def _counted(start: int, shape: tuple[int, ...]) -> Tensor:
+    return torch.from_numpy(np.arange(start, start + int(np.prod(shape))).reshape(shape))
+
+
+def _last(x: Tensor, inner: int) -> Tensor:
+    return x if inner == -1 else x.movedim(inner, -1)
+
+
+def _back(x: Tensor, inner: int) -> Tensor:
+    return x if inner == -1 else x.movedim(-1, inner)
+
+
+def _stored_once(x: Tensor) -> Tensor:
+    """Without the copies that broadcasting has made of long rows."""
+    if x.ndim < 2 or x.shape[-1] < LONG_ROW or all(x.stride()[:-1]):
+        return x
+    return x[*(slice(None if stride else 1) for stride in x.stride()[:-1])]
+
+
+def _key(kind: object, array: np.ndarray) -> tuple[object, bytes]:
+    return kind, hashlib.sha256(np.ascontiguousarray(array)).digest()

@@ -62,12 +62,10 @@ class ETDRK(Scheme):
         slope_u = equation.explicit_modes(t, v) if equation.is_spectral else linear.to_modes(equation.explicit(t, u))
         return linear.from_modes(self._step_modes(equation, t, v, slope_u, h, self._coefficients(linear, u, h)))
 
-    def steps_in_modes(self, equation: Equation, t: PerSample, u: State, h: float, count: int) -> State:
-        """So many steps of a spectral equation, with no transform between them."""
-        v, coefficients = equation.linear.to_modes(u), self._coefficients(equation.linear, u, h)
-        for start in (t + index * h for index in range(count)):
-            v = self._step_modes(equation, start, v, equation.explicit_modes(start, v), h, coefficients)
-        return equation.linear.from_modes(v)
+    def step_in_modes(self, equation: Equation, t: PerSample, v: Tensor, h: float) -> Tensor:
+        """A step of a spectral equation, with no transform before or after it."""
+        coefficients = self._coefficients(equation.linear, t, h)
+        return self._step_modes(equation, t, v, equation.explicit_modes(t, v), h, coefficients)
 
     @staticmethod
     def _coefficients(linear: Linear, u: State, h: float) -> list[Tensor]:

@@ -70,11 +70,18 @@ class _FixedSteps:
             self.work.steps += self.count
         if self.count == 1:
             return self.scheme.step(self.equation, t, u, self.h)
-        if self.equation.is_spectral and isinstance(self.scheme, ETDRK):
-            return self.scheme.steps_in_modes(self.equation, t, u, self.h, self.count)
         offsets = self.h * torch.arange(self.count, dtype=t.dtype, device=t.device)
-        (u,), _ = scan(self._body, (u,), (t[:, None] + offsets.view(-1, *t.shape[1:]),))
+        times, linear = (t[:, None] + offsets.view(-1, *t.shape[1:]),), self.equation.linear
+        if self.equation.is_spectral and isinstance(self.scheme, ETDRK):
+            modes = linear.to_modes(u)
+            return linear.from_modes(torch.complex(*scan(self._body_in_modes, (modes.real, modes.imag), times)[0]))
+        (u,), _ = scan(self._body, (u,), times)
         return u
+
+    def _body_in_modes(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
+        assert isinstance(self.scheme, ETDRK)
+        modes = self.scheme.step_in_modes(self.equation, inputs[0], torch.complex(*carry), self.h)
+        return (modes.real, modes.imag), ()
 
     def _body(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         return (self.scheme.step(self.equation, inputs[0], carry[0], self.h),), ()

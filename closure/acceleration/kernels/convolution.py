@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from closure.acceleration.kernels.vectors import (
     full_like,
     inlined,
@@ -17,6 +19,8 @@ from closure.acceleration.kernels.vectors import (
 
 # The weight gradient keeps a block of 2 rows by this many taps in registers.
 TAPS = 5
+# Long rows are taken in pieces of about so many numbers, so that all their channels stay in cache.
+PIECE = 1024
 
 
 @inlined
@@ -73,8 +77,23 @@ def _tile(rows: int, columns: int) -> Any:
 _six_rows, _four_rows, _two_rows, _one_row = _tile(6, 1), _tile(4, 1), _tile(2, 2), _tile(1, 4)
 
 
-@kernel
-def correlate(
+@inlined
+def _piece(length: int) -> int:
+    """Equal pieces, in whole tiles."""
+    return -(-length // max(1, length // PIECE) // 64) * 64
+
+
+def correlate(row: Any, out: Any, a: Any, b: Any, table: Any, shared: Any) -> None:
+    length, piece = np.int64(row.length), _piece(np.int64(row.length))
+    for i in range(0, length, piece):
+        _correlate_piece(
+            shifted(out, i), np.int64(row.rows), np.int64(row.pitch), shifted(a, i), min(piece, length - i), table,
+            np.int64(row.entries), shared, np.int64(row.stride), np.int64(row.bias), row.accumulate != 0,
+        )  # fmt: skip
+
+
+@inlined
+def _correlate_piece(
     out: Any, rows: int, pitch: int, a: Any, length: int, table: Any, pairs: int, shared: Any, stride: int,
     bias: int, accumulate: bool,
 ) -> None:  # fmt: skip
@@ -117,8 +136,17 @@ def _add_totals(gradient: Any, table: Any, count: int, sums: Any) -> None:
         gradient[table[2 * tap + 1]] += totals[tap]
 
 
-@kernel
-def correlate_gradient(
+def correlate_gradient(row: Any, out: Any, a: Any, b: Any, table: Any, gradient: Any) -> None:
+    length, piece = np.int64(row.length), _piece(np.int64(row.length))
+    for i in range(0, length, piece):
+        _gradient_of_piece(
+            shifted(b, i), np.int64(row.rows), np.int64(row.pitch), shifted(a, i), min(piece, length - i), table,
+            np.int64(row.entries), gradient, np.int64(row.stride), np.int64(row.bias),
+        )  # fmt: skip
+
+
+@inlined
+def _gradient_of_piece(
     cotangent: Any, rows: int, pitch: int, a: Any, length: int, table: Any, pairs: int, gradient: Any,
     stride: int, bias: int,
 ) -> None:  # fmt: skip

@@ -1,142 +1,99 @@
 """Elementwise instructions."""
 
 import math
+from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from closure.acceleration.instructions import Op
-from closure.acceleration.kernels.functions import exp, single_erf, tanh
+from closure.acceleration.kernels.functions import exp, gelu_slope, normal_distribution, single_erf, tanh
 from closure.acceleration.kernels.vectors import (
     apply,
     choose,
     full_like,
     inlined,
-    is_single_precision,
-    kernel,
     load,
+    shifted,
     size,
     store,
     store_first,
 )
 
-
-def _loop(formula: Any) -> Any:
-    """A kernel that applies formula(a, b, alpha, beta) to vectors along a row."""
-    formula = inlined(formula)
-
-    @inlined
-    def run(out: Any, a: Any, b: Any, length: int, accumulate: bool, alpha: float, beta: float) -> None:
-        step = size(load(a, 0, 2))
-        whole = length - length % step
-        for i in range(0, whole, step):
-            value = formula(load(a, i, 2), load(b, i, 2), alpha, beta)
-            store(out, i, load(out, i, 2) + value if accumulate else value)
-        for i in range(whole, length, step // 2):
-            rest = formula(load(a, i, 1), load(b, i, 1), alpha, beta)
-            rest = load(out, i, 1) + rest if accumulate else rest
-            if length - i >= step // 2:
-                store(out, i, rest)
-            else:
-                store_first(out, i, rest, length - i)
-
-    return run
-
-
-_zero = _loop(lambda a, b, alpha, beta: full_like(a, 0.0))
-_affine = _loop(lambda a, b, alpha, beta: alpha * a + beta)
-_combine = _loop(lambda a, b, alpha, beta: alpha * a + beta * b)
-_product = _loop(lambda a, b, alpha, beta: alpha * a * b)
-_quotient = _loop(lambda a, b, alpha, beta: alpha * a / b)
-_mask = _loop(lambda a, b, alpha, beta: choose(b, "==", 0.0, -0.0, alpha * a))
-_gate = _loop(lambda a, b, alpha, beta: choose(b, "==", 0.0, 0.0, alpha * a * b))
-_signed = _loop(lambda a, b, alpha, beta: a * choose(b, ">", 0.0, alpha, choose(b, "<", 0.0, -alpha, 0.0)))
-_tanh_slope = _loop(lambda a, b, alpha, beta: a * (1.0 - b * b))
-_sigmoid_slope = _loop(lambda a, b, alpha, beta: a * (1.0 - b) * b)
-_less = _loop(lambda a, b, alpha, beta: choose(a, "<", b, 1.0, 0.0))
-_less_equal = _loop(lambda a, b, alpha, beta: choose(a, "<=", b, 1.0, 0.0))
-_equal = _loop(lambda a, b, alpha, beta: choose(a, "==", b, 1.0, 0.0))
-_maximum = _loop(lambda a, b, alpha, beta: choose(a, "<", b, b, choose(b, "==", b, a, b)))
-_abs = _loop(lambda a, b, alpha, beta: apply("fabs", a))
-_relu = _loop(lambda a, b, alpha, beta: choose(a, "<", 0.0, 0.0, a))
-_tanh = _loop(lambda a, b, alpha, beta: tanh(a))
-_sigmoid = _loop(lambda a, b, alpha, beta: 1.0 / (1.0 + exp(0.0 - a)))
-_sqrt = _loop(lambda a, b, alpha, beta: apply("sqrt", a))
-_exp = _loop(lambda a, b, alpha, beta: exp(a))
-_single_erf = _loop(lambda a, b, alpha, beta: single_erf(a))
+OF_VECTORS: dict[Op, Callable[[Any, Any, Any, Any], Any]] = {
+    Op.ZERO: lambda a, b, alpha, beta: full_like(a, 0.0),
+    Op.AFFINE: lambda a, b, alpha, beta: alpha * a + beta,
+    Op.COMBINE: lambda a, b, alpha, beta: alpha * a + beta * b,
+    Op.PRODUCT: lambda a, b, alpha, beta: alpha * a * b,
+    Op.QUOTIENT: lambda a, b, alpha, beta: alpha * a / b,
+    Op.MASK: lambda a, b, alpha, beta: choose(b, "==", 0.0, -0.0, alpha * a),
+    Op.GATE: lambda a, b, alpha, beta: choose(b, "==", 0.0, 0.0, alpha * a * b),
+    Op.SIGNED: lambda a, b, alpha, beta: a * choose(b, ">", 0.0, alpha, choose(b, "<", 0.0, -alpha, 0.0)),
+    Op.TANH_SLOPE: lambda a, b, alpha, beta: a * (1.0 - b * b),
+    Op.SIGMOID_SLOPE: lambda a, b, alpha, beta: a * (1.0 - b) * b,
+    Op.LESS: lambda a, b, alpha, beta: choose(a, "<", b, 1.0, 0.0),
+    Op.LESS_EQUAL: lambda a, b, alpha, beta: choose(a, "<=", b, 1.0, 0.0),
+    Op.EQUAL: lambda a, b, alpha, beta: choose(a, "==", b, 1.0, 0.0),
+    Op.MAXIMUM: lambda a, b, alpha, beta: choose(a, "<", b, b, choose(b, "==", b, a, b)),
+    Op.ABS: lambda a, b, alpha, beta: apply("fabs", a),
+    Op.RELU: lambda a, b, alpha, beta: choose(a, "<", 0.0, 0.0, a),
+    Op.TANH: lambda a, b, alpha, beta: tanh(a),
+    Op.SIGMOID: lambda a, b, alpha, beta: 1.0 / (1.0 + exp(0.0 - a)),
+    Op.SQRT: lambda a, b, alpha, beta: apply("sqrt", a),
+    Op.EXP: lambda a, b, alpha, beta: exp(a),
+}
+OF_SINGLE_VECTORS: dict[Op, Callable[[Any, Any, Any, Any], Any]] = {
+    Op.ERF: lambda a, b, alpha, beta: single_erf(a),
+    Op.GELU: lambda a, b, alpha, beta: a * normal_distribution(a)[0],
+    Op.GELU_SLOPE: lambda a, b, alpha, beta: a * gelu_slope(b),
+}
+OF_NUMBERS: dict[Op, Callable[[Any, Any], Any]] = {
+    Op.EXPM1: lambda a, beta: math.expm1(a),
+    Op.LOG: lambda a, beta: math.log(a),
+    Op.LOG1P: lambda a, beta: math.log1p(a),
+    Op.SIN: lambda a, beta: math.sin(a),
+    Op.COS: lambda a, beta: math.cos(a),
+    Op.SINH: lambda a, beta: math.sinh(a),
+    Op.COSH: lambda a, beta: math.cosh(a),
+    Op.ERF: lambda a, beta: math.erf(a),
+    Op.POWER: lambda a, beta: a ** type(a)(beta),
+}
+formula: Any = None  # `kernel_for` gives each kernel its own
 
 
-@kernel
-def _library_function(op: int, out: Any, a: Any, length: int, exponent: float) -> None:
-    for i in range(length):
-        if op == Op.EXPM1:
-            out[i] = math.expm1(a[i])
-        elif op == Op.LOG1P:
-            out[i] = math.log1p(a[i])
-        elif op == Op.SINH:
-            out[i] = math.sinh(a[i])
-        elif op == Op.COSH:
-            out[i] = math.cosh(a[i])
-        elif op == Op.LOG:
-            out[i] = math.log(a[i])
-        elif op == Op.SIN:
-            out[i] = math.sin(a[i])
-        elif op == Op.COS:
-            out[i] = math.cos(a[i])
-        elif op == Op.ERF:
-            out[i] = math.erf(a[i])
+def kernel_for(op: Op, is_single: bool) -> Any:
+    """The formula is a global of the result, since numba cannot cache a closure."""
+    of_vectors = OF_VECTORS | OF_SINGLE_VECTORS if is_single else OF_VECTORS
+    loop, chosen = (_by_vectors, of_vectors[op]) if op in of_vectors else (_by_numbers, OF_NUMBERS[op])
+    return FunctionType(loop.__code__, globals() | {"formula": inlined(chosen)})
+
+
+def _by_vectors(row: Any, out: Any, a: Any, b: Any, table: Any, _: Any) -> None:
+    step, length, accumulate = size(load(a, 0, 1)), np.int64(row.length), row.accumulate != 0
+    alpha, beta, end = row.alpha, row.beta, max(0, length - step)
+    for run in range(row.entries):
+        to, x, y = shifted(out, table[3 * run]), shifted(a, table[3 * run + 1]), shifted(b, table[3 * run + 2])
+        # The last vector may overlap the one before it, so it reads first and writes last.
+        last = formula(load(x, end, 1), load(y, end, 1), alpha, beta)
+        last = load(to, end, 1) + last if accumulate else last
+        i = 0
+        while i + 3 * step < end:  # four registers at once hide the latency of a long formula
+            four = formula(load(x, i, 4), load(y, i, 4), alpha, beta)
+            store(to, i, load(to, i, 4) + four if accumulate else four)
+            i += 4 * step
+        while i < end:
+            one = formula(load(x, i, 1), load(y, i, 1), alpha, beta)
+            store(to, i, load(to, i, 1) + one if accumulate else one)
+            i += step
+        if length >= step:
+            store(to, end, last)
         else:
-            out[i] = a[i] ** exponent
+            store_first(to, 0, last, length)
 
 
-@kernel
-def _less_common(op: int, out: Any, a: Any, b: Any, length: int, add: bool, alpha: Any, beta: Any) -> None:
-    """Not inlined, which keeps the loop over instructions small."""
-    if op == Op.GATE:
-        _gate(out, a, b, length, add, alpha, beta)
-    elif op == Op.SIGMOID_SLOPE:
-        _sigmoid_slope(out, a, b, length, add, alpha, beta)
-    elif op == Op.EQUAL:
-        _equal(out, a, b, length, False, alpha, beta)
-    elif op == Op.MAXIMUM:
-        _maximum(out, a, b, length, False, alpha, beta)
-    elif op == Op.SIGMOID:
-        _sigmoid(out, a, b, length, False, alpha, beta)
-    elif op == Op.SQRT:
-        _sqrt(out, a, b, length, False, alpha, beta)
-    elif op == Op.EXP:
-        _exp(out, a, b, length, False, alpha, beta)
-    elif op == Op.ERF and is_single_precision(load(a, 0, 1)):
-        _single_erf(out, a, b, length, False, alpha, beta)
-    else:
-        _library_function(op, out, a, length, beta)
-
-
-@inlined
-def elementwise(op: int, out: Any, a: Any, b: Any, length: int, add: bool, alpha: Any, beta: Any) -> None:
-    if op == Op.ZERO:
-        _zero(out, a, b, length, False, alpha, beta)
-    elif op == Op.AFFINE:
-        _affine(out, a, b, length, add, alpha, beta)
-    elif op == Op.COMBINE:
-        _combine(out, a, b, length, False, alpha, beta)
-    elif op == Op.PRODUCT:
-        _product(out, a, b, length, add, alpha, beta)
-    elif op == Op.QUOTIENT:
-        _quotient(out, a, b, length, add, alpha, beta)
-    elif op == Op.MASK:
-        _mask(out, a, b, length, add, alpha, beta)
-    elif op == Op.SIGNED:
-        _signed(out, a, b, length, add, alpha, beta)
-    elif op == Op.TANH_SLOPE:
-        _tanh_slope(out, a, b, length, add, alpha, beta)
-    elif op == Op.LESS:
-        _less(out, a, b, length, False, alpha, beta)
-    elif op == Op.LESS_EQUAL:
-        _less_equal(out, a, b, length, False, alpha, beta)
-    elif op == Op.ABS:
-        _abs(out, a, b, length, False, alpha, beta)
-    elif op == Op.RELU:
-        _relu(out, a, b, length, False, alpha, beta)
-    elif op == Op.TANH:
-        _tanh(out, a, b, length, False, alpha, beta)
-    else:
-        _less_common(op, out, a, b, length, add, alpha, beta)
+def _by_numbers(row: Any, out: Any, a: Any, b: Any, table: Any, _: Any) -> None:
+    for run in range(row.entries):
+        to, x = shifted(out, table[3 * run]), shifted(a, table[3 * run + 1])
+        for i in range(row.length):
+            to[i] = formula(x[i], row.beta)

@@ -1,4 +1,4 @@
-"""tanh, erf and exp of whole vectors, to a few roundings."""
+"""tanh, erf, exp and GELU of whole vectors, to a few roundings."""
 
 import math
 from fractions import Fraction
@@ -30,6 +30,18 @@ def _erf_polynomial(degree: int) -> tuple[float, ...]:
 
 
 ERF_P = _erf_polynomial(6)
+NORMAL_LIMIT, MILLS_SCALE = 13.0, 0.25  # beyond the limit, the normal density is 0 in single precision
+
+
+def _normal_polynomials() -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Highest power first: 2^r / sqrt(2 pi) for |r| <= 1/2, and Mills's ratio in 1 / (1 + MILLS_SCALE x)."""
+    r, x = np.cos(np.linspace(0, np.pi, 101)) / 2, NORMAL_LIMIT * np.linspace(0, 1, 401) ** 3
+    ratio = np.array([math.erfc(value / math.sqrt(2)) for value in x]) * np.exp(x * x / 2) * math.sqrt(math.pi / 2)
+    mills = np.polyfit(1 / (1 + MILLS_SCALE * x), ratio, 7, w=(0.01 + np.exp(-x * x / 2)) / ratio)
+    return tuple(np.polyfit(r, 2**r / math.sqrt(2 * math.pi), 5, w=2**-r).tolist()), tuple(mills.tolist())
+
+
+DENSITY_P, MILLS_P = _normal_polynomials()
 SINGLE_SERIES, DOUBLE_SERIES = (tuple(1 / math.factorial(k) for k in range(degree, -1, -1)) for degree in (7, 13))
 # log(2) in two parts. The first has so few bits that its product with any exponent is exact.
 LOG2_E, LN2_HIGH, LN2_LOW = math.log2(math.e), 355 / 512, -2.1219444005469058277e-4
@@ -87,3 +99,21 @@ def exp(x: Any) -> Any:
     if is_single_precision(x):
         return _exp_by_halving(x, 110.0, SINGLE_SERIES)
     return _exp_by_halving(x, 750.0, DOUBLE_SERIES)
+
+
+@inlined
+def normal_distribution(x: Any) -> Any:
+    """The standard one and its density, in single precision. The tail is the density times Mills's ratio."""
+    size = apply("fabs", x)
+    bounded = choose(size, ">", NORMAL_LIMIT, NORMAL_LIMIT, size)
+    exponent = bounded * bounded * (-0.5 * LOG2_E)
+    n = apply("rint", exponent)
+    density = choose(size, ">", NORMAL_LIMIT, 0.0, _polynomial(DENSITY_P, exponent - n) * power_of_two(n))
+    tail = density * _polynomial(MILLS_P, 1.0 / (1.0 + MILLS_SCALE * bounded))
+    return choose(x, ">", 0.0, 1.0 - tail, tail), density
+
+
+@inlined
+def gelu_slope(x: Any) -> Any:
+    share, density = normal_distribution(x)
+    return share + x * density

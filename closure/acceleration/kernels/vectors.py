@@ -6,7 +6,7 @@ allocation ends in `SLACK` spare elements. Stores never do.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -62,6 +62,18 @@ def _first_lanes(builder: Any, limit: Any, count: int) -> Any:
     return builder.icmp_signed("<", positions, _spread(builder, builder.trunc(limit, INT32), count))
 
 
+def _shuffled(builder: Any, a: Any, b: Any, positions: Sequence[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(INT32, len(positions)), list(positions)))
+
+
+def _load(builder: Any, address: Any, element: Any, count: int) -> Any:
+    return builder.load(builder.bitcast(address, ir.VectorType(element, count).as_pointer()), align=4)
+
+
+def _store(builder: Any, address: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=4)
+
+
 def _define_operator(symbol: Any, instruction: str) -> None:
     @type_callable(symbol)
     def result_type(_: Any) -> Any:
@@ -102,8 +114,7 @@ def load(_: Any, base: Any, offset: Any, registers: Any) -> Any:
     vector = Vector(base.dtype, bits // base.dtype.bitwidth)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = context.get_value_type(vector)
-        return builder.load(builder.bitcast(builder.gep(values[0], [values[1]]), kind.as_pointer()), align=4)
+        return _load(builder, builder.gep(values[0], [values[1]]), context.get_value_type(base.dtype), vector.count)
 
     return vector(base, types.int64, registers), generate
 
@@ -111,22 +122,78 @@ def load(_: Any, base: Any, offset: Any, registers: Any) -> Any:
 @primitive
 def store(_: Any, base: Any, offset: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = builder.bitcast(builder.gep(values[0], [values[1]]), values[2].type.as_pointer())
-        builder.store(values[2], target, align=4)
+        _store(builder, builder.gep(values[0], [values[1]]), values[2])
 
     return types.void(base, types.int64, vector), generate
 
 
 @primitive
 def store_first(_: Any, base: Any, offset: Any, vector: Any, limit: Any) -> Any:
-    """Store only the first `limit` elements."""
+    """Store only the first `limit` elements. A masked store is slow, so a power of two gets a narrow one."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = builder.bitcast(builder.gep(values[0], [values[1]]), values[2].type.as_pointer())
-        arguments = [values[2], target, INT32(4), _first_lanes(builder, values[3], vector.count)]
+        address, value = builder.gep(values[0], [values[1]]), values[2]
+        masked, done = builder.append_basic_block(), builder.append_basic_block()
+        choice = builder.switch(values[3], masked)
+        for count in (2**power for power in range(vector.count.bit_length())):
+            choice.add_case(values[3].type(count), case := builder.append_basic_block())
+            builder.position_at_end(case)
+            _store(builder, address, _shuffled(builder, value, value, range(count)))
+            builder.branch(done)
+        builder.position_at_end(masked)
+        target = builder.bitcast(address, value.type.as_pointer())
+        arguments = [value, target, INT32(4), _first_lanes(builder, values[3], vector.count)]
         _call(builder, f"llvm.masked.store.{vector.suffix}.p0", ir.VoidType(), arguments)
+        builder.branch(done)
+        builder.position_at_end(done)
 
     return types.void(base, types.int64, vector, types.int64), generate
+
+
+@primitive
+def copy(_: Any, target: Any, source: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        cgutils.raw_memcpy(builder, *values, target.dtype.bitwidth // 8)
+
+    return types.void(target, source, types.int64), generate
+
+
+@primitive
+def transpose_square(_: Any, out: Any, pitch: Any, a: Any, stride: Any, accumulate: Any) -> Any:
+    """out[row * pitch + i] = a[i * stride + row], over the width of a register. No shuffle crosses its halves."""
+    half = REGISTER_BITS // 2 // out.dtype.bitwidth
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def at(base: Any, step: Any, row: int, column: int = 0) -> Any:
+            return builder.gep(base, [builder.add(builder.mul(step, step.type(row)), step.type(column))])
+
+        element = context.get_value_type(out.dtype)
+        zipped = [i + part + side for part in (0, half) for i in range(half // 2) for side in (0, 2 * half)]
+        for first in (0, half):
+            halves = [_load(builder, at(*values[2:4], i, first), element, half) for i in range(2 * half)]
+            rows = [_shuffled(builder, halves[i], halves[i + half], range(2 * half)) for i in range(half)]
+            for _ in range(half.bit_length() - 1):
+                pairs = zip(rows, rows[half // 2 :], strict=False)
+                rows = [_shuffled(builder, *two, [i + up for i in zipped]) for two in pairs for up in (0, half // 2)]
+            for row, value in enumerate(rows, first):
+                address = at(*values[:2], row)
+                if accumulate.literal_value:
+                    value = builder.fadd(value, _load(builder, address, element, 2 * half))
+                _store(builder, address, value)
+
+    return types.void(out, types.int64, a, types.int64, accumulate), generate
+
+
+@primitive
+def call_kernel(_: Any, address: Any, arguments: Any) -> Any:
+    """Calls machine code that was compiled apart, with a tuple of arguments."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        given = cgutils.unpack_tuple(builder, values[1])
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        builder.call(builder.inttoptr(values[0], function.as_pointer()), given)
+
+    return types.void(types.int64, arguments), generate
 
 
 @primitive
@@ -136,6 +203,17 @@ def keep_first(_: Any, vector: Any, limit: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         mask = _first_lanes(builder, values[1], vector.count)
         return builder.select(mask, values[0], ir.Constant(values[0].type, None))
+
+    return vector(vector, types.int64), generate
+
+
+@primitive
+def keep_last(_: Any, vector: Any, count: Any) -> Any:
+    """The vector with all but its last `count` elements set to 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        mask = _first_lanes(builder, builder.sub(values[1].type(vector.count), values[1]), vector.count)
+        return builder.select(mask, ir.Constant(values[0].type, None), values[0])
 
     return vector(vector, types.int64), generate
 
