@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 EquationName = Literal["ks_spectral", "ks_finite_volume", "burgers", "lorenz96", "navier_stokes"]
-MethodName = Literal["etdrk4", "derivative", "adjoint", "euler", "tsit5", "tsit5_adaptive", "delay", "anode", "corrector"]
+MethodName = Literal[
+    "etdrk4", "derivative", "adjoint", "euler", "tsit5", "tsit5_adaptive", "delay", "anode", "corrector"
+]
 NetworkName = Literal["convolutional", "fno", "unet", "resnet"]
 
 BURGERS_VISCOSITY = 5e-4

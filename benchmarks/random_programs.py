@@ -1,10 +1,11 @@
-"""Runs random equations and networks with and without the accelerator, and compares values, gradients and routes.
+"""Runs random equations and networks, in 1D and 2D, with and without the accelerator, and compares them.
 
 python -m benchmarks.random_programs COUNT [--first SEED]
 """
 
 import argparse
 import logging
+import math
 import random
 import time
 from collections import Counter
@@ -58,6 +59,27 @@ def _spectral(term: "Term", x: Tensor, y: Tensor) -> Tensor:
     return torch.fft.irfft(modes / (1 + 1j * torch.arange(modes.shape[-1])), x.shape[-1], norm="ortho")
 
 
+def _mixed_modes(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+    """A Fourier layer as users write it. Its inverse transform leaves a 2D field transposed in the kernels."""
+    axes = tuple(range(2, x.ndim))
+    modes = torch.fft.rfftn(x, dim=axes)
+    kept = (..., *map(slice, term.modes.shape[3:]))
+    result = torch.zeros_like(modes)
+    result[kept] = torch.einsum("bi...,io...->bo...", modes[kept], torch.complex(*term.modes))
+    return torch.fft.irfftn(result, x.shape[2:], axes) + torch.fft.ifft(1j * torch.fft.fft(y, dim=2), dim=2).imag
+
+
+def _padded(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+    mode = ("constant", "circular", "reflect", "replicate")[term.shift]
+    return f.pad(x, (2, 1, 0, 0)[: 2 * x.ndim - 4], mode)[..., 3:]
+
+
+def _pooled(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+    average, largest = (getattr(f, f"{kind}_pool{x.ndim - 2}d") for kind in ("avg", "max"))
+    coarse = average(x, 3, term.shift, 1, count_include_pad=term.number > 0) + largest(y, 3, term.shift, 1)
+    return f.interpolate(coarse, x.shape[2:], mode="nearest" if term.shift < 2 else ("linear", "bilinear")[x.ndim - 3])
+
+
 SUPPORTED: dict[str, Operation] = {
     "sum": lambda t, x, y: torch.add(x, y, alpha=t.number),
     "difference": lambda t, x, y: t.number - x - y / 3,
@@ -73,15 +95,21 @@ SUPPORTED: dict[str, Operation] = {
     "activations": lambda t, x, y: f.gelu(x) - f.silu(y) + f.elu(x) - f.softplus(y, t.shift) + f.hardtanh(x),
     "choice": lambda t, x, y: torch.where((x > 0) | (x < -1e9), x, x * y.cos()) + (y > 0).to(y) * y,
     "lerp": lambda t, x, y: torch.lerp(x, y, t.gain.sigmoid()).addcmul(x, y.sin(), value=0.3),
-    "means": lambda t, x, y: x - y.mean(-1, keepdim=True) + x.sum(1, keepdim=True) / 4 + y.mean((1, 2))[:, None, None],
-    "moves": lambda t, x, y: x.roll(t.shift, -1) - y.flip(1, 2) + x[:, :, torch.arange(x.shape[-1]) // 2],
+    "means": lambda t, x, y: x - y.mean(-1, keepdim=True) + x.sum(1, keepdim=True) / 4 + y.mean((1, 2), True),
+    "moves": lambda t, x, y: x.roll(t.shift, -1) - y.flip(1, 2) + x[:, :, torch.arange(x.shape[2]) // 2],
     "pieces": lambda t, x, y: torch.stack([*x.unbind(1)[1:], y[:, 0]], 1) + torch.cat(y.split(3, -1)[::-1], -1),
-    "padding": lambda t, x, y: f.pad(x, (2, 1), ("constant", "circular", "reflect", "replicate")[t.shift])[..., 3:],
+    "padding": _padded,
     "windows": lambda t, x, y: f.pad(x, (1, 1)).unfold(-1, 3, 1).mean(-1),
     "convolution": lambda t, x, y: t.convolution(x),
-    "mixing": lambda t, x, y: t.mixing(x.transpose(1, 2)).transpose(1, 2),
-    "dense": lambda t, x, y: t.dense(x.flatten(1)).view_as(x),
-    "weights": lambda t, x, y: x * t.gain.tanh() + t.profile * t.gain.mean() + t.gain.expand(len(x), -1, -1),
+    "mixing": lambda t, x, y: t.mixing(x.transpose(1, -1)).transpose(1, -1),
+    "crosswise": lambda t, x, y: t.convolution(x.transpose(2, -1)).transpose(2, -1) * y.sin(),
+    "strides": lambda t, x, y: t.up(t.down(x), output_size=x.shape),
+    "pooling": _pooled,
+    "norms": lambda t, x, y: f.group_norm(x, 1, t.gain.flatten()) + f.layer_norm(y, y.shape[2:]) + f.instance_norm(y),
+    "softmax": lambda t, x, y: x.softmax(t.shift % 2 * 2 - 1) + y.std(-1, keepdim=True),
+    "modes": _mixed_modes,
+    "dense": lambda t, x, y: t.dense(x.flatten(1)).view_as(x) if x.ndim == 3 else t.dense(x),
+    "weights": lambda t, x, y: x * t.gain.tanh() + t.profile * t.gain.mean() + t.gain.expand(len(x), *t.gain.shape),
     "detach": lambda t, x, y: x * y.detach().cos() + y * t.gain.data,
     "spectral": _spectral,
     "assignment": _assigned,
@@ -90,7 +118,6 @@ SUPPORTED: dict[str, Operation] = {
 DECLINED: dict[str, Operation] = {
     "cumsum": lambda t, x, y: x.cumsum(-1) / x.shape[-1],
     "atan": lambda t, x, y: x.atan(),
-    "softmax": lambda t, x, y: x.softmax(-1),
     "numpy": lambda t, x, y: x + torch.from_numpy(np.sin(y.detach().numpy())),
     "item": lambda t, x, y: x * y.sin().mean().item(),
     "batch mean": lambda t, x, y: x - y.mean(0) + x,
@@ -104,16 +131,24 @@ DECLINED: dict[str, Operation] = {
 
 
 class Term(nn.Module):
-    def __init__(self, name: str, channels: int, cells: int, draw: random.Random) -> None:
+    def __init__(self, name: str, channels: int, cells: tuple[int, ...], draw: random.Random) -> None:
         super().__init__()
         self.operation, self.calls, self.generator = (SUPPORTED | DECLINED)[name], 0, np.random.default_rng(0)
         self.number, self.shift = draw.uniform(-1, 1), draw.randint(1, 3)
-        self.gain = nn.Parameter(torch.randn(channels, 1), requires_grad=draw.random() < 0.8)
+        self.gain = nn.Parameter(torch.randn(channels, *[1] * len(cells)), requires_grad=draw.random() < 0.8)
         self.register_buffer("profile", torch.rand(cells))
         width, mode = draw.choice([1, 3, 5]), draw.choice(["zeros", "circular"])
-        self.convolution = nn.Conv1d(channels, channels, width, 1, "same", draw.randint(1, 2), padding_mode=mode)
+        forward, transposed = (getattr(nn, f"Conv{kind}{len(cells)}d") for kind in ("", "Transpose"))
+        self.convolution = forward(channels, channels, width, 1, "same", draw.randint(1, 2), padding_mode=mode)
         self.mixing = nn.Linear(channels, channels, bias=draw.random() < 0.5)
-        self.dense = nn.Linear(channels * cells, channels * cells) if name == "dense" else None
+        if name == "dense":
+            self.dense = nn.Linear(*[channels * cells[0] if len(cells) == 1 else cells[-1]] * 2)
+        elif name == "strides":
+            options = {"stride": self.shift, "padding": width // 2, "groups": draw.choice([1, channels])}
+            self.down, self.up = (kind(channels, channels, width, **options) for kind in (forward, transposed))
+        elif name == "modes":
+            kept = [draw.randint(1, n // 2 + 1) for n in cells]
+            self.modes = nn.Parameter(torch.randn(2, channels, channels, *kept) / channels)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         return self.operation(self, x, y) + x / 4  # some operations ignore x
@@ -122,7 +157,7 @@ class Term(nn.Module):
 class Chain(nn.Module):
     """Each term reads the latest field and an earlier one, so the result depends on every term."""
 
-    def __init__(self, names: list[str], channels: int, cells: int, draw: random.Random) -> None:
+    def __init__(self, names: list[str], channels: int, cells: tuple[int, ...], draw: random.Random) -> None:
         super().__init__()
         self.terms = nn.ModuleList(Term(name, channels, cells, draw) for name in names)
         self.earlier = [draw.randint(0, index) for index in range(len(names))]
@@ -136,7 +171,7 @@ class Chain(nn.Module):
 
 class RandomEquation(closure.Equation):
     def __init__(self, grid: closure.Grid, channels: int, terms: Chain) -> None:
-        super().__init__(grid, closure.Stencil(grid, [0.1, -0.3, 0.2]))
+        super().__init__(grid, closure.Stencil(grid, [0.1, -0.3, 0.2], 0))
         self.channels, self.terms = channels, terms
 
     def explicit(self, t: Tensor, u: Tensor) -> Tensor:
@@ -158,19 +193,21 @@ class Problem:
     def drawn(seed: int, nudge: float = 0.0) -> "Problem":
         draw = random.Random(seed)
         torch.manual_seed(seed)
-        channels, cells, width = draw.randint(1, 3), draw.randint(5, 40), draw.randint(1, 7)
+        channels, width = draw.randint(1, 3), draw.randint(1, 7)
+        cells = tuple(draw.randint(5, 40) for _ in range(draw.randint(1, 2)))
+        pointwise = getattr(nn, f"Conv{len(cells)}d")
         names, split = draw.choices(list(SUPPORTED), k=draw.randint(2, 6)), draw.randint(0, 2)
         if draw.random() < 0.25:
             names[draw.randrange(len(names))] = draw.choice(list(DECLINED))
-        grid, last = closure.Grid(cells, cells), nn.Conv1d(width, channels, 1)
+        grid, last = closure.Grid(cells, cells), pointwise(width, channels, 1)
         last.weight.data *= draw.random() < 0.7
-        network = nn.Sequential(nn.Conv1d(channels, width, 1), Chain(names[split:], width, cells, draw), last)
+        network = nn.Sequential(pointwise(channels, width, 1), Chain(names[split:], width, cells, draw), last)
         base = RandomEquation(grid, channels, Chain(names[:split], channels, cells, draw))
         solver = closure.FixedSolver(draw.choice(SCHEMES), 0.2 / draw.choice([1, 1, 1, 1, 2, 9]))
         model = closure.ContinuousModel(closure.ClosedEquation(base, network), solver, 0.2)
         dtype = draw.choice([torch.float32, torch.float64])
-        batch = draw.randint(1 + any("batch" in name for name in names), 19)
-        data = torch.randn(batch, draw.randint(2, 4), channels, cells).to(dtype) + nudge
+        batch = draw.randint(1 + any("batch" in name for name in names), 19 if math.prod(cells) < 200 else 4)
+        data = torch.randn(batch, draw.randint(2, 4), channels, *cells).to(dtype) + nudge
         checkpoint = draw.random() < 0.2 and not set(names) & set(DECLINED)
         return Problem(model.to(data.dtype), names, data, draw.random() < 0.5, checkpoint)
 
@@ -180,7 +217,7 @@ class Problem:
 
     def results(self) -> Tensors:
         """Values with and without autograd, and all gradients."""
-        past, rest, times = self.data[:, :1].requires_grad_(), self.data[:, 1:], self.data[:, 0, 0, 0]
+        past, rest, times = self.data[:, :1].requires_grad_(), self.data[:, 1:], self.data.flatten(1)[:, 0]
         if self.as_loss:
             values = rollout_error(self.model, past, rest, times, checkpoint=self.checkpoint)
         else:

@@ -1,4 +1,4 @@
-"""Times Kolmogorov flow with no closure: ours, Exponax, our own JAX solver and plain PyTorch, after checking that they agree.
+"""Times Kolmogorov flow: ours, Exponax, our own JAX solver and plain PyTorch, after checking that they agree.
 
 python -m benchmarks.simulation [CELLS ...]
 """
@@ -54,7 +54,9 @@ def measure(cells: int, batch: int, rounds: int) -> dict[str, Timing]:
     for _ in range(WARM_UP_CALLS):
         forms["ours"]()
     timings, count = interleaved(forms, rounds), batch * STEPS_PER_SNAPSHOT * SNAPSHOTS
-    fastest = {x: min(t for name, t in timings.items() if name.startswith(x)) for x in ("ours", "exponax", "jax", "plain")}
+    fastest = {
+        x: min(t for name, t in timings.items() if name.startswith(x)) for x in ("ours", "exponax", "jax", "plain")
+    }
     return {name: Timing(timing.median / count, timing.spread / count) for name, timing in fastest.items()}
 
 
@@ -66,13 +68,15 @@ def main() -> None:
     arguments = parser.parse_args()
     keep_freed_memory()  # as every command does; it helps all sides
     print(f"{hardware()}, JAX {version('jax')}, Exponax {version('exponax')}; batch {arguments.batch}\n")
-    print("| Cells | Ours, ms | Exponax, ms | Own JAX, ms | Plain PyTorch, ms | Times Exponax | Times own JAX | Times plain |")
+    print("| Cells | Ours, ms | Exponax, ms | Own JAX, ms | Plain, ms | Times Exponax | Times own JAX | Times plain |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     time_it, ratios = partial(measure, batch=arguments.batch, rounds=arguments.rounds), []
     for cells in arguments.cells:
         ours, *others = time_it(cells).values()
         ratios.append([other.median / ours.median for other in others])
-        print(f"| {cells}² | {' | '.join([*map(str, (ours, *others)), *(f'{x:.1f}' for x in ratios[-1])])} |", flush=True)
+        print(
+            f"| {cells}² | {' | '.join([*map(str, (ours, *others)), *(f'{x:.1f}' for x in ratios[-1])])} |", flush=True
+        )
     print("\nGeometric means:", ", ".join(f"{statistics.geometric_mean(x):.1f}" for x in zip(*ratios, strict=True)))
 
 

@@ -68,7 +68,10 @@ def build_model(case: Case, solver: Solver | None = None) -> Model:
     )  # fmt: skip
     model: Model
     if case.method == "corrector":
-        predictor, read = closure.ContinuousModel(base, solver, case.dt), {"f": (0.0, 1.0)} if case.has_conditions else None
+        predictor, read = (
+            closure.ContinuousModel(base, solver, case.dt),
+            {"f": (0.0, 1.0)} if case.has_conditions else None,
+        )
         model = closure.DiscreteModel(network, case.dt, 1, predictor, conditions=read)
     elif case.method == "delay":
         model = closure.DiscreteModel(network, case.dt, 1, closure.ContinuousModel(base, solver, case.dt), case.memory)

@@ -33,7 +33,9 @@ NETWORK_CALLS_PER_STEP = {
 def network_flops(case: Case) -> float:
     """The convolutions alone, forwards and twice backwards; for adaptive steps, one step per snapshot."""
     steps = case.steps + (case.warmup - 1 if case.method == "anode" else 0)
-    weights = (case.width * case.cells) ** len(case.shape) * sum(before * after for before, after in pairwise(case.channels))
+    weights = (case.width * case.cells) ** len(case.shape) * sum(
+        before * after for before, after in pairwise(case.channels)
+    )
     return 6 * weights * case.batch * steps * NETWORK_CALLS_PER_STEP.get(case.method, 1)
 
 
@@ -76,7 +78,9 @@ def table(cases: Sequence[Case], rounds: int, device: str) -> Iterator[str]:
         ours, jax, plain = timings.values()
         ratios.append((jax.median / ours.median, plain.median / ours.median))
         is_counted = case.network == "convolutional" and device == "cpu"
-        share = f"{network_flops(case) / ours.median / peak_flops(getattr(torch, case.dtype)):.0%}" if is_counted else ""
+        share = (
+            f"{network_flops(case) / ours.median / peak_flops(getattr(torch, case.dtype)):.0%}" if is_counted else ""
+        )
         cells = (f"`{case.name}`", ours, jax, plain, *(f"{x:.1f}" for x in ratios[-1]), share, f"{ready:.1f}")
         yield f"| {' | '.join(map(str, cells))} |"
     to_jax, to_plain = map(statistics.geometric_mean, zip(*ratios, strict=True))

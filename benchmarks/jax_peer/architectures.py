@@ -27,18 +27,29 @@ def _layer(weight: Array, bias: Array, block: int | None) -> Field:
         for axis in range(1, axes + 1):
             x = _padded(x, halo, axis)
         layout = "N" + "HW"[:axes] + "C"
-        return lax.conv_general_dilated(x, weight, (1,) * axes, "VALID", None, None, (layout, "OI" + layout[1:-1], layout))
+        return lax.conv_general_dilated(
+            x, weight, (1,) * axes, "VALID", None, None, (layout, "OI" + layout[1:-1], layout)
+        )
 
     if block is None:
         return lambda x: by_library(x) + bias
-    taps = (np.arange(block + 2 * halo)[:, None, None] - np.arange(block)[:, None] == np.arange(width)).astype(bias.dtype)
-    matrix = jnp.einsum("stk,oirk->rsito", taps, weight.reshape(outputs, inputs, -1, width)).reshape(-1, block * outputs)
+    taps = (np.arange(block + 2 * halo)[:, None, None] - np.arange(block)[:, None] == np.arange(width)).astype(
+        bias.dtype
+    )
+    matrix = jnp.einsum("stk,oirk->rsito", taps, weight.reshape(outputs, inputs, -1, width)).reshape(
+        -1, block * outputs
+    )
 
     def by_blocks(x: Array) -> Array:
         blocks = x.reshape(*x.shape[:-2], -1, block * inputs)
         reach, edge = -(-halo // block), halo * inputs
-        left, right = ([jnp.roll(blocks, shift, -2) for shift in shifts] for shifts in (range(reach, 0, -1), range(-1, -reach - 1, -1)))
-        patches = jnp.concatenate([jnp.concatenate(left, -1)[..., -edge:], blocks, jnp.concatenate(right, -1)[..., :edge]], -1)
+        left, right = (
+            [jnp.roll(blocks, shift, -2) for shift in shifts]
+            for shifts in (range(reach, 0, -1), range(-1, -reach - 1, -1))
+        )
+        patches = jnp.concatenate(
+            [jnp.concatenate(left, -1)[..., -edge:], blocks, jnp.concatenate(right, -1)[..., :edge]], -1
+        )
         if axes == 2:
             rows = _padded(patches, halo, 1)
             patches = jnp.concatenate([rows[:, tap : tap + x.shape[1]] for tap in range(width)], -1)
@@ -49,7 +60,11 @@ def _layer(weight: Array, bias: Array, block: int | None) -> Field:
 
 def _spectral(weight: Array, shape: tuple[int, ...], dense: bool) -> Field:
     """With `dense`, the few modes that are kept come from matrix products and not from FFTs."""
-    matrices, axes, kept = lax.complex(weight[..., 0, :], weight[..., 1, :]), tuple(range(1, len(shape) + 1)), weight.shape[-4]
+    matrices, axes, kept = (
+        lax.complex(weight[..., 0, :], weight[..., 1, :]),
+        tuple(range(1, len(shape) + 1)),
+        weight.shape[-4],
+    )
     rows = np.arange(len(weight)) - len(weight) // 2
 
     def waves(modes: np.ndarray, cells: int) -> np.ndarray:
@@ -74,7 +89,9 @@ def _spectral(weight: Array, shape: tuple[int, ...], dense: bool) -> Field:
             first = waves(rows, shape[0])
             result = jnp.einsum("rn,brkc->bnkc", first.conj(), mixed(jnp.einsum("rn,bnkc->brkc", first, modes)))
         back = last * (np.where(np.arange(kept), 2, 1) / np.prod(shape)).astype(x.dtype)[:, None]
-        return jnp.einsum("kn,...kc->...nc", np.concatenate([back.real, back.imag]), jnp.concatenate([result.real, result.imag], -2))
+        return jnp.einsum(
+            "kn,...kc->...nc", np.concatenate([back.real, back.imag]), jnp.concatenate([result.real, result.imag], -2)
+        )
 
     return by_products if dense else by_transforms
 

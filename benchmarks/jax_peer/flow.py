@@ -61,7 +61,9 @@ def corrected_step(case: Case, network: Field, start: Array) -> Field:
     predict = own_steps(case.cells, case.dt / FLOW_STEPS_PER_SNAPSHOT, FLOW_STEPS_PER_SNAPSHOT, forcing)
 
     def step(w: Array) -> Array:
-        return predict(w[..., 0])[..., None] + case.dt * network(jnp.concatenate([w, start], -1) if case.has_conditions else w)
+        return predict(w[..., 0])[..., None] + case.dt * network(
+            jnp.concatenate([w, start], -1) if case.has_conditions else w
+        )
 
     return step
 

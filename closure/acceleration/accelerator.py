@@ -39,6 +39,7 @@ _MODES = (
 )
 
 SHORT = Route("plain", f"The work is too short to repay a recording: under {STEPS_WORTH_RECORDING} steps.")
+SWITCHED_OFF = Route("plain", "accelerate=false")
 UNDER_TRANSFORM = Route(
     "plain", "The rollout runs under torch.func, forward mode, autocast or another of torch's modes."
 )
@@ -52,9 +53,9 @@ class Accelerator:
     recorded faithfully runs plainly, and a recording is dropped when anything that it read has changed.
     """
 
-    def __init__(self, mode: bool | str = "auto", why_off: str = "accelerate=false") -> None:
+    def __init__(self, mode: bool | str = "auto") -> None:
         require_choice("accelerate", mode, "auto", True, False)
-        self.mode, self._switched_off = mode, Route("plain", why_off)
+        self.mode = mode
         self.preparation_seconds = 0.0
         self._planners: dict[Hashable, Planner] = {}
         self._by_call: dict[Hashable, Planner] = {}  # the same, under a key that is quicker to make
@@ -63,13 +64,13 @@ class Accelerator:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as for another process, starts with nothing prepared."""
-        return Accelerator, (self.mode, self._switched_off.reason)
+        return Accelerator, (self.mode,)
 
     def active(self, steps: float = math.inf, batch: int = 1, label: str = "loop") -> AbstractContextManager[None]:
         """`steps` and `batch` say how much work is planned, which matters under "auto". `label` is for `routes`."""
         work = steps * max(1, batch / SAMPLES_PER_STEP) if self.mode == "auto" else math.inf
         if not self.mode or work < STEPS_WORTH_RECORDING:
-            return scanning_with(partial(self._plain_scan, label, SHORT if self.mode else self._switched_off))
+            return scanning_with(partial(self._plain_scan, label, SHORT if self.mode else SWITCHED_OFF))
         return scanning_with(partial(self._scan, label, work >= STEPS_WORTH_COMPILING))
 
     def routes(self) -> dict[str, Route]:

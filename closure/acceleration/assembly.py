@@ -95,9 +95,9 @@ class Assembly:
                 tables.append(table.ravel())
                 position += table.size
             rows.append(Row(
-                kernel=compiled_kernel(op, dtype).address, alpha=instruction.alpha, beta=instruction.beta, op=op, out=out,
-                a=a, b=b, length=instruction.length * lanes, accumulate=instruction.accumulate, table=start,
-                entries=len(table), rows=instruction.rows, pitch=instruction.pitch * lanes,
+                kernel=compiled_kernel(op, dtype).address, alpha=instruction.alpha, beta=instruction.beta, op=op,
+                out=out, a=a, b=b, length=instruction.length * lanes, accumulate=instruction.accumulate,
+                table=start, entries=len(table), rows=instruction.rows, pitch=instruction.pitch * lanes,
                 stride=instruction.stride * (lanes if op == Op.FOURIER else 1), bias=instruction.bias, lanes=lanes,
             ))  # fmt: skip
         backward, end = np.searchsorted(self._sections, [1, 2]).tolist()

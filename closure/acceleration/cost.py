@@ -26,8 +26,8 @@ UNCERTAINTY = 1.5
 def count_lanes(batch: int, slots: int, itemsize: int, transposes: bool = False) -> int:
     """For an even number of groups, of as many samples as fit in a register and in cache.
 
-    A program that `transposes` takes one lane in place of less than half a register. The choice ignores the number of threads,
-    so that results do not depend on it.
+    A program that `transposes` takes one lane in place of less than half a register. The choice ignores the number
+    of threads, so that results do not depend on it.
     """
     most = min(REGISTER_BITS // 8 // itemsize, max(1, CACHE_BYTES // (max(1, slots) * itemsize)))
     most = 2 ** int(math.log2(most))

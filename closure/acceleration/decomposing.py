@@ -48,7 +48,10 @@ def _replay(source: Graph, target: Graph, inputs: list[Node], place: Place | Non
 def _traced(rule: Callable[..., Tensor], node: Node, given: list[Node]) -> Graph:
     declines: list[Declined] = []
     with torch.inference_mode(False), torch.enable_grad():
-        tracer, tensors = Tracer(lambda _: None, declines.append), {x: torch.ones(x.shape, dtype=x.dtype) for x in given}
+        tracer, tensors = (
+            Tracer(lambda _: None, declines.append),
+            {x: torch.ones(x.shape, dtype=x.dtype) for x in given},
+        )
         for tensor in tensors.values():
             tracer.add_input(tensor)
         args, kwargs = node.arguments(lambda x: tensors.get(x, x.tensor))
@@ -94,7 +97,9 @@ def _grouped(x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> T
     return torch.cat([aten.convolution(*part, *options, 1) for part in parts], 1)
 
 
-def _strided(x: Tensor, weight: Tensor, bias: Tensor | None, stride: Any, padding: Any, dilation: Any, *rest: Any) -> Any:
+def _strided(
+    x: Tensor, weight: Tensor, bias: Tensor | None, stride: Any, padding: Any, dilation: Any, *rest: Any
+) -> Any:
     """The taps become channels of a pointwise convolution."""
     cells = aten.convolution(x, weight, bias, stride, padding, dilation, *rest).shape[2:]
     taps = torch.stack(_windows(x, cells, weight.shape[2:], stride, padding, dilation), 2)
@@ -158,12 +163,16 @@ def _layer_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, bias: Te
     return _normalised(x, tuple(range(-len(shape), 0)), weight, bias, eps)
 
 
-def _group_norm(x: Tensor, weight: Any, bias: Any, _batch: int, _channels: int, _cells: int, count: int, eps: float) -> Any:
+def _group_norm(
+    x: Tensor, weight: Any, bias: Any, _batch: int, _channels: int, _cells: int, count: int, eps: float
+) -> Any:
     standard = _normalised(x.unflatten(1, (count, -1)), tuple(range(2, x.ndim + 1)), None, None, eps)
     return _affine(standard.flatten(1, 2), *_of_channels(x, weight, bias))
 
 
-def _batch_norm(x: Tensor, weight: Any, bias: Any, mean: Any, variance: Any, training: bool, _: float, eps: float) -> Any:
+def _batch_norm(
+    x: Tensor, weight: Any, bias: Any, mean: Any, variance: Any, training: bool, _: float, eps: float
+) -> Any:
     """Instance normalisation is this too, with the samples among the channels."""
     weight, bias, mean, variance = _of_channels(x, weight, bias, mean, variance)
     if training:

@@ -75,7 +75,9 @@ class Emitter:
                         self._products(starts[np.argsort(b, kind="stable")], node.length)
             case Transformation(out, source, out_side, source_side, lines, _, back):
                 if self._complete(_span(out + shadow, math.prod(out_side) * lines)):
-                    self.forward(Transformation(source + shadow, out + shadow, source_side, out_side, lines, back, back))
+                    self.forward(
+                        Transformation(source + shadow, out + shadow, source_side, out_side, lines, back, back)
+                    )
                     self.code[-1].accumulate = self._begin_write(_span(source + shadow, math.prod(source_side) * lines))
 
     def fill_with_zeros(self, addresses: Addresses) -> None:
@@ -195,6 +197,6 @@ def _stride(weights: Addresses) -> int:
 
 def _correlation(op: Op, node: Correlation, out: int | None, cotangent: int | None) -> Instruction:
     return Instruction(
-        op, out, node.source, cotangent, node.pitch - node.margin, table=_tap_table(node.weights, node.pitch, node.taps),
-        rows=len(node.weights), pitch=node.pitch, stride=_stride(node.weights), bias=node.bias,
+        op, out, node.source, cotangent, node.pitch - node.margin, rows=len(node.weights), pitch=node.pitch,
+        table=_tap_table(node.weights, node.pitch, node.taps), stride=_stride(node.weights), bias=node.bias,
     )  # fmt: skip

@@ -32,7 +32,9 @@ class Fourier(Functions):
 
     def to_real(self, x: Real | Complex, axes: Sequence[int], normalisation: int, cells: int) -> Real:
         parts = self._all(self._stacked(x), axes[:-1], "inverse")
-        parts = parts.at(self._along(parts.addresses.narrow(axes[-1] + 1, 0, cells // 2 + 1), axes[-1], "to_real", cells))
+        parts = parts.at(
+            self._along(parts.addresses.narrow(axes[-1] + 1, 0, cells // 2 + 1), axes[-1], "to_real", cells)
+        )
         return self._finished(parts, shape_of(parts)[1:], axes, normalisation)[0]
 
     def whole(self, x: Real | Complex) -> Complex:

@@ -90,8 +90,8 @@ def radices(n: int) -> list[int]:
 
 
 class Plan(NamedTuple):
-    """What the kernel reads. An entry of `loads` or `stores` has the row of a target and that of its source, or else two
-    targets and four sources, whose weights follow the roots of unity among the `numbers`."""
+    """What the kernel reads. An entry of `loads` or `stores` has the row of a target and that of its source, or else
+    two targets and four sources, whose weights follow the roots of unity among the `numbers`."""
 
     points: int
     loads: Addresses
@@ -114,7 +114,7 @@ class Plan(NamedTuple):
 
 @lru_cache(maxsize=128)
 def plans(kind: Kind, n: int, present: tuple[int, ...], source: Side, target: Side) -> tuple[Plan, Plan]:
-    """The transform and its transpose. Of the points that it reads, only those `present` are stored, and others are 0."""
+    """The transform and its transpose. Of the points that it reads, those not `present` are 0 and not stored."""
     before, after = Transform.of(kind, n)
     columns = (source.parts * np.array(present)[:, None] + np.arange(source.parts)).ravel()
     transform = Transform(sparse.csc_array(before)[:, columns], after)

@@ -44,6 +44,7 @@ def work(model: ContinuousModel, data: Trajectories, intervals: int) -> dict[str
         started = time.perf_counter()
         with data.conditions.at(data.start_times, u, intervals * model.dt):
             counts = asdict(solver.count_work(model.equation, model.dt, t, u.clone(), intervals))
+        u.cpu()  # waits for a GPU
         return {
             name: total / intervals for name, total in (counts | {"seconds": time.perf_counter() - started}).items()
         }

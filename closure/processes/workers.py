@@ -1,4 +1,4 @@
-"""Processes that run jobs for another: they share the cores, and save and stop when it does."""
+"""Processes that run jobs for another: they share the cores and GPUs, and save and stop when it does."""
 
 import multiprocessing
 import os
@@ -31,6 +31,8 @@ def working(processes: int) -> Iterator[None]:
     import torch
 
     torch.set_num_threads(max(1, min(torch.get_num_threads(), cores() // processes)))
+    if (count := torch.cuda.device_count()) > 1:  # a pool numbers its workers in turn, and "cuda" is the current GPU
+        torch.cuda.set_device(sum(multiprocessing.current_process()._identity) % count)
     with _busy:
         try:
             if _stopping.is_set():

@@ -10,6 +10,7 @@ from torch import Tensor
 from closure.data import Trajectories
 from closure.loops import NotRecordable, plain_scan, scanning_with
 from closure.models import Model
+from closure.training.host_constants import HostConstants
 from closure.training.objectives import UNDISTURBED, Disturbance
 from closure.training.stage import Stage
 from closure.training.update import Update
@@ -39,6 +40,7 @@ class GraphedUpdate(Update):
         super().__init__(model, stage)
         self._seen: Counter[torch.Size] = Counter()
         self.graphs: dict[torch.Size, _Captured] = {}
+        self._constants = HostConstants()
         self._stream, self._can_capture = torch.cuda.Stream(self.vector.device), True
 
     def device_work(self, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
@@ -67,7 +69,7 @@ class GraphedUpdate(Update):
         current = torch.cuda.current_stream(self.vector.device)
         self._stream.wait_stream(current)
         try:
-            with torch.cuda.stream(self._stream), scanning_with(plain_scan, recording=True):
+            with torch.cuda.stream(self._stream), scanning_with(plain_scan, recording=True), self._constants:
                 return super().device_work(batch, disturbance)
         finally:
             current.wait_stream(self._stream)
@@ -77,6 +79,6 @@ class GraphedUpdate(Update):
             del self.graphs[next(iter(self.graphs))]
         graph = torch.cuda.CUDAGraph()
         # A capture that fails does not restore the stream, which the outer context does.
-        with torch.cuda.stream(self._stream), torch.cuda.graph(graph, stream=self._stream):
+        with torch.cuda.stream(self._stream), torch.cuda.graph(graph, stream=self._stream), self._constants:
             loss = super().device_work(batch, disturbance)
         self.graphs[batch.snapshots.shape] = _Captured(graph, _tensors(batch, disturbance), loss)

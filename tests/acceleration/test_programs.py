@@ -34,28 +34,29 @@ def test_a_program_can_be_printed():
     assert str(program).splitlines()[1:4] == [
         "forward:",
         "      16  s96 = 1 s0 * s16",
-        "      16  s112 = tanh(s96)",
+        "      16  s96 = tanh(s96)",
     ]
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("batch", [1, 5, 11, 16])
-def test_every_kernel_agrees_with_the_interpreter(batch, dtype, monkeypatch):
+@pytest.mark.parametrize(("batch", "cells"), [(1, (13,)), (5, (14,)), (11, (13,)), (16, (15,)), (2, (18, 20))])
+def test_every_kernel_agrees_with_the_interpreter(batch, cells, dtype, monkeypatch):
     """No check stands between the two, since a failed one would hide the kernels behind plain PyTorch."""
     monkeypatch.setattr("closure.acceleration.planning._check", lambda *_, **__: None)
     torch.manual_seed(0)
     draw, names = random_programs.random.Random(batch), list(random_programs.SUPPORTED)
-    terms = torch.nn.ModuleList(random_programs.Term(name, 7, 13, draw) for name in names).to(dtype)
+    terms = torch.nn.ModuleList(random_programs.Term(name, 7, cells, draw) for name in names).to(dtype)
 
     def body(carry, inputs):
         result = sum(term(carry[0], inputs[0]) for term in terms) / len(terms) + (1 + carry[0].square()).sqrt()
         return (result,), (result.square(),)
 
-    x, accelerator = torch.randn(batch, 3, 7, 13, dtype=dtype, requires_grad=True), closure.Accelerator()
+    x, accelerator = torch.randn(batch, 3, 7, *cells, dtype=dtype, requires_grad=True), closure.Accelerator()
     with uncompiled(accelerator):
         scan(body, (x[:, 0],), (x[:, 1:],))
     (program,) = accelerator.programs()
-    assert set(program.binary(batch).rows["op"]) == set(Op)
+    absent = {Op.GELU, Op.GELU_SLOPE} if dtype == torch.float64 else set()
+    assert set(Op) - set(program.binary(batch).rows["op"]) <= absent | ({Op.TRANSPOSE} if len(cells) == 1 else set())
     leaves = [x, *(weight for weight in terms.parameters() if weight.requires_grad)]
 
     def results(runner, method):

@@ -65,7 +65,8 @@ def test_a_python_loop_has_the_route_of_its_steps(solver, tier):
 
 
 @pytest.mark.parametrize(("cells", "cause"), [(8 * 641, "prime factor 641"), (8 * 6400, "GB in the kernels")])
-def test_a_large_spectral_grid_is_declined_before_memory_is_spent(cells, cause):
+def test_a_large_spectral_grid_is_declined_before_memory_is_spent(cells, cause, monkeypatch):
+    monkeypatch.setattr("closure.acceleration.cost.MOST_BYTES", 10**8)
     equation = closure.CustomEquation(closure.Grid(cells, cells), [0, 0, 0.02], 1.0)
     model = closure.ContinuousModel(equation, closure.FixedSolver(closure.ETDRK(4), 0.05), 0.1)
     past, accelerator = torch.randn(2, 1, 1, cells, dtype=torch.float64), closure.Accelerator(True)

@@ -9,6 +9,7 @@ import torch
 
 from closure import resources
 from closure.app.build import datasets, equations, models, own_measures, simulations, symmetries
+from closure.app.build.placement import placement
 from closure.app.config.schema import SPLITS, Resolved
 from closure.calibration import probes
 from closure.data import storage
@@ -45,7 +46,7 @@ def require_room_for_data(settings: Resolved) -> None:
 
 
 def require_room_for_network(settings: Resolved) -> None:
-    count, device = models.parameter_count(settings), resources.device(settings.device)
+    count, device = models.parameter_count(settings), placement(settings).device
     what = f"A network of {count:,} parameters"
     resources.require_memory(8 * COPIES_OF_WEIGHTS * count, what, "Narrow network.hidden.", device)
 
@@ -150,7 +151,7 @@ def _require_window(settings: Resolved, model: Model, split: str, window: int, u
 
 
 def _require_room_for_update(settings: Resolved, model: Model, stage: Stage) -> None:
-    state, device = probes.state_at_rest(model, equations.state_grid(settings), 1), resources.device(settings.device)
+    state, device = probes.state_at_rest(model, equations.state_grid(settings), 1), placement(settings).device
     per_step = COPIES_OF_WINDOW * state.nbytes
     # The kernels and checkpointing keep only states; plain backpropagation keeps every intermediate.
     is_plain = device.type == "cuda" or not datasets.accelerator_for(settings).mode

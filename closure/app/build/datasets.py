@@ -10,7 +10,7 @@ import torch
 
 from closure.acceleration import Accelerator
 from closure.app.build import equations, files, reduction, simulations
-from closure.app.config.schema import AUTO, Resolved, Settings
+from closure.app.config.schema import Resolved, Settings
 from closure.data import Trajectories, cached, readers
 from closure.data.cache import cache_path, chunks_folder, read_if_intact
 from closure.data.subgrid import fit_compression
@@ -66,9 +66,6 @@ def path(settings: Resolved, split: str) -> Path:
 
 def accelerator_for(settings: Settings[Any], data: bool = False) -> Accelerator:
     """Data is always worth accelerating, so that under `auto` its rounding does not depend on its size."""
-    has_axes = isinstance(settings.pde.cells, tuple) and len(settings.pde.cells) > 1
-    if settings.accelerate == AUTO and has_axes and (data or settings.has_space):
-        return Accelerator(False, "The kernels have one axis of space, and torch.compile is no faster with more.")
     return Accelerator(bool(settings.accelerate) if data else settings.accelerate)
 
 

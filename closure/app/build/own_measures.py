@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from closure import resources
 from closure.app.build import equations
 from closure.app.build.targets import function, target
-from closure.app.config.schema import Call, Resolved
+from closure.app.config.schema import AUTO, Call, Resolved
 from closure.errors import SetupError
 from closure.evaluation.diagnostics import DIAGNOSTICS, Diagnostic, TestedModel, of_forecasts, plain
 from closure.modules import in_precision, seeded
@@ -21,9 +21,10 @@ from closure.training.objectives import LossTerm
 def _measure(settings: Resolved, spec: Call, name: str, **context: Any) -> Callable[[Tensor, Tensor], Any]:
     with seeded(0):
         made = function(settings, spec, name, grid=equations.state_grid(settings), dt=settings.interval, **context)
-    if isinstance(made, nn.Module):
-        in_precision(made, getattr(torch, settings.dtype)).requires_grad_(False).to(resources.device(settings.device))
-    return made
+    if not isinstance(made, nn.Module):
+        return made
+    module = in_precision(made, getattr(torch, settings.dtype)).requires_grad_(False)
+    return lambda prediction, reference: module.to(prediction.device)(prediction, reference)
 
 
 def loss_terms(settings: Resolved) -> tuple[LossTerm, ...]:
@@ -50,7 +51,7 @@ def check(settings: Resolved, steps: int) -> None:
     shape = (2, 2, steps, equations.interior(settings).channels, *equations.state_grid(settings).shape)
     with seeded(0):
         fields = 0.5 + torch.rand(shape, dtype=getattr(torch, settings.dtype))
-    prediction, reference = fields.to(resources.device(settings.device))
+    prediction, reference = fields if settings.device == AUTO else fields.to(resources.device(settings.device))
     for spec in settings.evaluation.own_diagnostics:
         if _needs_fields_alone(settings, spec):
             plain(_measure(settings, spec, "evaluation.diagnostics")(prediction.clone(), reference.clone()))

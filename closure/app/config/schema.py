@@ -254,7 +254,7 @@ class Settings(Section, Generic[Auto]):
     name: str = key("custom", "Labels the outputs and names their folder.")
     protocol: Literal["fast", "thesis"] = key(..., "Whether training follows the thesis or our faster recipe.")
     seed: Whole = key(0, "Seeds the initial weights and the batches.")
-    device: str = key(AUTO, "auto, cpu, cuda or cuda:N.")
+    device: str = key(AUTO, "cpu, cuda or cuda:N. auto takes the one that should be faster for this work.")
     dtype: Precision | Auto = key("float32", "The precision of the model.")
     accelerate: bool | Literal["auto"] = key(AUTO, "Uses the fast kernels. With auto, only for work that repays them.")
     figures: bool = key(True, "Draws the run's figures.")

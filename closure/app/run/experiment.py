@@ -9,8 +9,9 @@ from typing import Any
 
 import torch
 
-from closure import checkpoints, resources
+from closure import checkpoints
 from closure.app.build import checks, datasets, models
+from closure.app.build.placement import placement
 from closure.app.config import stored
 from closure.app.config.schema import Config, Resolved
 from closure.app.resolve import resolve
@@ -45,7 +46,8 @@ class Experiment:
         self.accelerator = datasets.accelerator_for(settings)
         self.data_seconds, self.earlier_seconds = time.perf_counter() - self.started, 0.0
         self.model, self.evaluation = checks.checked_model(settings), models.evaluation(settings)
-        self.device, self.dtype = resources.device(settings.device), models.dtype(settings)
+        (self.device, choice), self.dtype = placement(settings), models.dtype(settings)
+        self.notes += filter(None, [choice])
         self.baseline: ContinuousModel | None = None
         try:
             self.baseline = in_precision(models.baseline(settings.on_test_domain()), self.dtype).to(self.device)
