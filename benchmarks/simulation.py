@@ -17,6 +17,7 @@ import closure
 from benchmarks import jax_peer
 from benchmarks.cases import FLOW
 from benchmarks.timing import Timing, hardware, interleaved
+from closure.data.filters import resampled
 from closure.resources import keep_freed_memory
 from closure.rollout import rollout
 
@@ -37,18 +38,19 @@ def _ours(equation: closure.Equation, step: float, start: np.ndarray, accelerate
 
 def measure(cells: int, batch: int, rounds: int) -> dict[str, Timing]:
     """For one step of one trajectory."""
-    step, generator, forms = 1 / cells, np.random.default_rng(0), {}
-    # Exponax has its first point at 0, which matters to the forcing.
-    for name, origin in (("ours", 0.0), ("shifted", -math.pi / cells)):
-        equation = closure.NavierStokes(closure.Grid((cells, cells), 2 * math.pi, origin), **FLOW)
-        if name == "ours":
-            start = np.concatenate([closure.RandomFlow()(equation, generator) for _ in range(batch)], dtype=np.float32)
-            forms["plain"] = _ours(equation, step, start, False)
-        forms[name] = _ours(equation, step, start, name == "ours")
-    shifted = forms.pop("shifted")()
+    # The start is smooth, since Exponax keeps one mode fewer. Its first point is at 0, which matters to the forcing.
+    step, generator, coarse = 1 / cells, np.random.default_rng(0), closure.Grid((24, 24), 2 * math.pi)
+    flows = [closure.RandomFlow()(closure.NavierStokes(coarse), generator) for _ in range(batch)]
+    start = resampled(torch.from_numpy(np.concatenate(flows)), (cells, cells)).float().contiguous().numpy()
+    centred, from_zero = (
+        closure.NavierStokes(closure.Grid((cells, cells), 2 * math.pi, origin), **FLOW)
+        for origin in (0.0, -math.pi / cells)
+    )
+    forms = {"ours": _ours(centred, step, start, True), "plain": _ours(centred, step, start, False)}
+    shifted, plain = _ours(from_zero, step, start, False)(), forms["plain"]()
     forms |= jax_peer.simulations(start, step, STEPS_PER_SNAPSHOT, SNAPSHOTS)
     for name, form in forms.items():
-        expected = shifted if name.startswith("exponax") else forms["plain"]()
+        expected = shifted if name.startswith("exponax") else plain
         if (error := np.linalg.norm(form() - expected) / np.linalg.norm(expected - start)) > 1e-3:
             raise SystemExit(f"On {cells} cells, {name} differs from plain PyTorch by {error:.1e} of the change.")
     for _ in range(WARM_UP_CALLS):

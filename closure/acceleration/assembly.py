@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from closure.acceleration.addresses import Sheet
+from closure.acceleration.bands import Bands
 from closure.acceleration.emitter import Emitter
 from closure.acceleration.instructions import LAYOUT, ROW, Addresses, Instruction, Layout, Op, Row
 from closure.acceleration.kernels.vectors import REGISTER_BITS
@@ -88,16 +89,21 @@ class Assembly:
         addresses = np.where(base < 0, base - self._offsets * lanes, base + self._offsets * lanes)
         rows, tables, position = [], [], 0
         known: dict[bytes, int] = {}  # the stages of a solver have equal tables, which then share the cache
-        for given, (out, a, b) in zip(self._code, np.where(self._blocks < 0, 0, addresses).tolist(), strict=True):
+        # Winograd's method has its workspace, at the end of the scratch area, in place of the operand that it lacks.
+        addresses = np.where(self._blocks < 0, scratch_size, addresses)
+        workspaces = (x.plan.workspace(lanes) for x in self._code if isinstance(x.plan, Bands))
+        scratch_size += -(-max(workspaces, default=0) // ALIGNMENT) * ALIGNMENT
+        for given, (out, a, b) in zip(self._code, addresses.tolist(), strict=True):
             instruction = _as_transfer(given) if given.op == Op.TRANSPOSE and lanes > 1 else given
             op, table = instruction.op, _table_in_elements(instruction, lanes, dtype)
             if (start := known.setdefault(table.tobytes(), position)) == position:
-                tables.append(table.ravel())
+                tables.append(table)
                 position += table.size
             rows.append(Row(
                 kernel=compiled_kernel(op, dtype).address, alpha=instruction.alpha, beta=instruction.beta, op=op,
                 out=out, a=a, b=b, length=instruction.length * lanes, accumulate=instruction.accumulate,
-                table=start, entries=len(table), rows=instruction.rows, pitch=instruction.pitch * lanes,
+                table=start, entries=0 if instruction.table is None else len(instruction.table),
+                rows=instruction.rows, pitch=instruction.pitch * lanes,
                 stride=instruction.stride * (lanes if op == Op.FOURIER else 1), bias=instruction.bias, lanes=lanes,
             ))  # fmt: skip
         backward, end = np.searchsorted(self._sections, [1, 2]).tolist()
@@ -174,8 +180,11 @@ def _as_transfer(transpose: Instruction) -> Instruction:
 
 
 def _table_in_elements(instruction: Instruction, lanes: int, dtype: np.dtype[Any]) -> NDArray[np.int32]:
-    if instruction.plan:
-        return instruction.plan.table(instruction.length * lanes, REGISTER_BITS // 8 // dtype.itemsize).astype(np.int32)
-    if instruction.table is None:
-        return np.empty(0, np.int32)
-    return (instruction.table * ((lanes, 1) if instruction.op > Op.TRANSFER else lanes)).astype(np.int32)
+    parts, plan = [np.empty(0, np.int64)], instruction.plan
+    if instruction.table is not None:
+        parts.append(instruction.table * ((lanes, 1) if instruction.op > Op.TRANSFER else lanes))
+    if isinstance(plan, Bands):
+        parts.append(plan.table(lanes))
+    elif plan:
+        parts.append(plan.table(instruction.length * lanes, REGISTER_BITS // 8 // dtype.itemsize))
+    return np.concatenate(parts, None).astype(np.int32)

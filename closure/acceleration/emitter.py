@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from closure.acceleration.addresses import SHORT_RUN, Compressed, groups, runs, sheets, spread
+from closure.acceleration.bands import Bands
 from closure.acceleration.instructions import Addresses, Instruction, Op
 from closure.acceleration.tape import Correlation, Elementwise, Load, Node, Products, Tape, Transfer, Transformation
 
@@ -40,7 +41,7 @@ class Emitter:
             case Load():
                 self._load(Op.LOAD, node.start, node.positions.whole())
             case Correlation():
-                self.code.append(_correlation(Op.CORRELATE, node, node.out + node.margin, None))
+                self.code.append(_correlation(node, node.out + node.margin, node.source, None, node.pitch - node.margin))
             case Products():
                 self._products(node.starts, node.length)
             case Transformation(out, source, out_side, source_side, lines, (plan, numbers, workspace)):
@@ -169,34 +170,28 @@ class Emitter:
         self.code.append(Instruction(Op.PRODUCT, *starts[0].tolist(), length, True, table=starts - starts[0]))
 
     def _correlation_backward(self, node: Correlation) -> None:
-        cotangent, pitch = node.out + node.margin + self.shadow, node.pitch
+        cotangent, target = node.out + node.margin + self.shadow, node.source + self.shadow
         if node.differentiable:
-            self.code.append(_correlation(Op.CORRELATE_GRADIENT, node, None, cotangent))
+            self.code.append(_correlation(node, None, node.source, cotangent, node.pitch - node.margin))
         # The transpose is a correlation with flipped taps; the zeros in the margins pad its input.
-        weights, target = node.weights.swapaxes(0, 1), node.source + self.shadow
-        accumulate = self._begin_write(_span(target, len(weights) * pitch))
-        self.code.append(
-            Instruction(
-                Op.CORRELATE, target, cotangent, None, pitch, accumulate, table=_tap_table(weights, pitch, -node.taps),
-                rows=len(weights), pitch=pitch, stride=_stride(weights),
-            )
-        )  # fmt: skip
+        flipped = node._replace(weights=node.weights.swapaxes(0, 1), taps=-node.taps, bias=-1)
+        accumulate = self._begin_write(_span(target, len(flipped.weights) * node.pitch))
+        self.code.append(_correlation(flipped, target, cotangent, None, node.pitch, accumulate))
 
 
 def _span(start: int, count: int) -> Addresses:
     return np.arange(start, start + count)
 
 
-def _tap_table(weights: Addresses, pitch: int, taps: Addresses) -> Addresses:
-    return np.stack([np.arange(weights.shape[1])[:, None] * pitch + taps, weights[0]], -1).reshape(-1, 2)
-
-
-def _stride(weights: Addresses) -> int:
-    return int(weights[1, 0, 0] - weights[0, 0, 0]) if len(weights) > 1 else 0
-
-
-def _correlation(op: Op, node: Correlation, out: int | None, cotangent: int | None) -> Instruction:
+def _correlation(
+    node: Correlation, out: int | None, a: int, cotangent: int | None, length: int, accumulate: bool = False
+) -> Instruction:
+    """With no `out`, the gradient of the weights."""
+    weights, bands = node.weights, Bands.of(node.weights, node.taps, node.line, length)
+    forward, gradient = (Op.WINOGRAD, Op.WINOGRAD_GRADIENT) if bands else (Op.CORRELATE, Op.CORRELATE_GRADIENT)
+    table = np.stack([np.arange(weights.shape[1])[:, None] * node.pitch + node.taps, weights[0]], -1).reshape(-1, 2)
+    stride = int(weights[1, 0, 0] - weights[0, 0, 0]) if len(weights) > 1 else 0
     return Instruction(
-        op, out, node.source, cotangent, node.pitch - node.margin, rows=len(node.weights), pitch=node.pitch,
-        table=_tap_table(node.weights, node.pitch, node.taps), stride=_stride(node.weights), bias=node.bias,
+        gradient if out is None else forward, out, a, cotangent, length, accumulate, table=table, rows=len(weights),
+        pitch=node.pitch, stride=stride, bias=node.bias, plan=bands,
     )  # fmt: skip

@@ -51,12 +51,14 @@ class Op(IntEnum):
     GELU_SLOPE = auto()  # a gelu'(b)
     TRANSPOSE = auto()  # out[row * pitch + i] = a[i * stride + row], for one lane
     FOURIER = auto()  # a transform of `length` lines side by side, for each of `rows` arrays; b is its workspace
-    # The rest read a table of pairs (i, j). The last two write to the gradient of the shared numbers.
+    # The rest read a table of pairs (i, j). The last three write to the gradient of the shared numbers.
     TRANSFER = auto()  # out[i] = a[j]
     LOAD = auto()  # out[i:] = shared[j:] in every lane
     CORRELATE = auto()  # out[row, :] = shared[bias + row] + sum of shared[j + row * stride] a[i:]
+    WINOGRAD = auto()  # the same with fewer multiplications. Its table goes on after the pairs.
     LOAD_GRADIENT = auto()  # gradient[j:] += the sum of a[i:] over lanes
     CORRELATE_GRADIENT = auto()  # gradient[j + row * stride] += b[row, :] . a[i:], and likewise the bias
+    WINOGRAD_GRADIENT = auto()
 
 
 class Row(NamedTuple):
@@ -123,4 +125,4 @@ class Instruction:
     pitch: int = 0
     stride: int = 0
     bias: int = -1
-    plan: Any = None  # of a Fourier transform, which gives its table
+    plan: Any = None  # the `Plan` of a Fourier transform or the `Bands` of Winograd's method, which give a table

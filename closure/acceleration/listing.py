@@ -26,6 +26,8 @@ _FORMULAS = {
     Op.LOAD: "shared numbers",
     Op.LOAD_GRADIENT: "{a}",
     Op.CORRELATE: "correlate({a}): {rows} rows of {pairs} taps",
+    Op.WINOGRAD: "winograd({a}): {rows} rows of {pairs} taps",
+    Op.WINOGRAD_GRADIENT: "winograd({a}, {b}): {rows} rows of {pairs} taps",
     Op.CORRELATE_GRADIENT: "correlate({a}, {b}): {rows} rows of {pairs} taps",
 }
 
@@ -45,7 +47,7 @@ def _line(row: Row) -> str:
     out, a, b = (f"f{~address}" if address < 0 else f"s{address}" for address in (row.out, row.a, row.b))
     formula = _FORMULAS.get(op, f"{op.name.lower()}({{a}})")
     text = formula.format(a=a, b=b, alpha=row.alpha, beta=row.beta + 0, pairs=row.entries, rows=row.rows)
-    to_gradient = op in (Op.LOAD_GRADIENT, Op.CORRELATE_GRADIENT)
+    to_gradient = op >= Op.LOAD_GRADIENT
     target = "gradient +=" if to_gradient else f"{out} {'+=' if row.accumulate else '='}"
     has_runs = row.entries > 1 and (op < Op.TRANSPOSE or op in (Op.LOAD, Op.LOAD_GRADIENT))
     return f"{row.length or row.entries:8}  {target} {text}" + f", in {row.entries} runs" * has_runs

@@ -146,7 +146,7 @@ class _Machine:
             out.write(i + cells, self.shared[self._shared(j + cells // row.lanes)])
         elif row.op == Op.LOAD_GRADIENT:
             np.add.at(self.gradient, self._shared(j + cells // row.lanes), a.read(i + cells))
-        elif row.op == Op.CORRELATE:
+        elif row.op in (Op.CORRELATE, Op.WINOGRAD):
             sums = _product(self.shared[self._shared(j.T + rows * row.stride)], a.read(i + cells))
             sums += self.shared[self._shared(row.bias + rows)] if row.bias >= 0 else 0
             out.write(rows * row.pitch + cells, sums, bool(row.accumulate))

@@ -81,6 +81,7 @@ class Correlation(NamedTuple):
     out: int
     source: int
     pitch: int
+    line: int  # of a field, of which a row has several
     weights: Addresses  # (outputs, inputs, taps)
     taps: Addresses  # how far along the row each is
     bias: int
@@ -211,8 +212,8 @@ class Tape:
         if differentiable:
             self.gradient_count = max(self.gradient_count, int(weights.positions.max()) + 1, first_bias + outputs)
         start, out = self.contiguous(flat(source)), self.allocate(outputs * pitch + int(taps.max()))
-        positions = weights.positions.numpy().reshape(outputs, inputs, -1)
-        self.nodes.append(node := Correlation(out, start, pitch, positions, taps, first_bias, differentiable))
+        positions, line = weights.positions.numpy().reshape(outputs, inputs, -1), pitch // source.shape[1]
+        self.nodes.append(node := Correlation(out, start, pitch, line, positions, taps, first_bias, differentiable))
         sums = _back(_counted(out + node.margin, (outputs, *source.shape[1:])), inner)
         return x.at(sums[:, *(slice(n - d * (w - 1)) for n, d, w in zip(cells.shape, dilations, widths, strict=True))])
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from closure.acceleration.instructions import Op
-from closure.acceleration.kernels import convolution, elementwise, fourier, moves
+from closure.acceleration.kernels import convolution, elementwise, fourier, moves, winograd
 
 _OTHERS = {
     Op.TRANSPOSE: moves.transpose,
@@ -16,8 +16,10 @@ _OTHERS = {
     Op.TRANSFER: moves.transfer,
     Op.LOAD: moves.load_shared,
     Op.CORRELATE: convolution.correlate,
+    Op.WINOGRAD: winograd.correlate,
     Op.LOAD_GRADIENT: moves.add_to_gradient,
     Op.CORRELATE_GRADIENT: convolution.correlate_gradient,
+    Op.WINOGRAD_GRADIENT: winograd.correlate_gradient,
 }
 
 

@@ -86,14 +86,14 @@ def _piece(length: int) -> int:
 def correlate(row: Any, out: Any, a: Any, b: Any, table: Any, shared: Any) -> None:
     length, piece = np.int64(row.length), _piece(np.int64(row.length))
     for i in range(0, length, piece):
-        _correlate_piece(
+        correlate_piece(
             shifted(out, i), np.int64(row.rows), np.int64(row.pitch), shifted(a, i), min(piece, length - i), table,
             np.int64(row.entries), shared, np.int64(row.stride), np.int64(row.bias), row.accumulate != 0,
         )  # fmt: skip
 
 
 @inlined
-def _correlate_piece(
+def correlate_piece(
     out: Any, rows: int, pitch: int, a: Any, length: int, table: Any, pairs: int, shared: Any, stride: int,
     bias: int, accumulate: bool,
 ) -> None:  # fmt: skip
@@ -139,14 +139,14 @@ def _add_totals(gradient: Any, table: Any, count: int, sums: Any) -> None:
 def correlate_gradient(row: Any, out: Any, a: Any, b: Any, table: Any, gradient: Any) -> None:
     length, piece = np.int64(row.length), _piece(np.int64(row.length))
     for i in range(0, length, piece):
-        _gradient_of_piece(
+        gradient_of_piece(
             shifted(b, i), np.int64(row.rows), np.int64(row.pitch), shifted(a, i), min(piece, length - i), table,
             np.int64(row.entries), gradient, np.int64(row.stride), np.int64(row.bias),
         )  # fmt: skip
 
 
-@inlined
-def _gradient_of_piece(
+@kernel
+def gradient_of_piece(
     cotangent: Any, rows: int, pitch: int, a: Any, length: int, table: Any, pairs: int, gradient: Any,
     stride: int, bias: int,
 ) -> None:  # fmt: skip
