@@ -39,7 +39,7 @@ def _ours(equation: closure.Equation, step: float, start: np.ndarray, accelerate
 def measure(cells: int, batch: int, rounds: int) -> dict[str, Timing]:
     """For one step of one trajectory."""
     # The start is smooth, since Exponax keeps one mode fewer. Its first point is at 0, which matters to the forcing.
-    step, generator, coarse = 1 / cells, np.random.default_rng(0), closure.Grid((24, 24), 2 * math.pi)
+    step, generator, coarse = 0.2 / cells, np.random.default_rng(0), closure.Grid((24, 24), 2 * math.pi)
     flows = [closure.RandomFlow()(closure.NavierStokes(coarse), generator) for _ in range(batch)]
     start = resampled(torch.from_numpy(np.concatenate(flows)), (cells, cells)).float().contiguous().numpy()
     centred, from_zero = (

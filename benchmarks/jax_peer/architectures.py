@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from benchmarks.cases import Case
 
-from .network import ACTIVATIONS, Field, Weights
+from .network import ACTIVATIONS, Field, Weights, blocked_layer
 
 
 def _padded(x: Array, halo: int, axis: int) -> Array:
@@ -16,12 +16,16 @@ def _padded(x: Array, halo: int, axis: int) -> Array:
     return jnp.concatenate([ends[0], x, ends[1]], axis)
 
 
-def _layer(weight: Array, bias: Array, block: int | None) -> Field:
+def _layer(weight: Array, bias: Array, block: int | None, cells: int) -> Field:
     """With a `block`, one banded matrix product gives so many cells of the last axis. Otherwise it is XLA's own."""
     (outputs, inputs, *_, width), axes = weight.shape, weight.ndim - 2
     halo = width // 2
     if width == 1:
         return lambda x: x @ weight.reshape(outputs, inputs).T + bias
+
+    if axes == 1 and block:
+        banded = blocked_layer(weight, bias, block, cells, False)
+        return lambda x: banded(x).reshape(len(x), cells, outputs)
 
     def by_library(x: Array) -> Array:
         for axis in range(1, axes + 1):
@@ -41,18 +45,10 @@ def _layer(weight: Array, bias: Array, block: int | None) -> Field:
     )
 
     def by_blocks(x: Array) -> Array:
-        blocks = x.reshape(*x.shape[:-2], -1, block * inputs)
-        reach, edge = -(-halo // block), halo * inputs
-        left, right = (
-            [jnp.roll(blocks, shift, -2) for shift in shifts]
-            for shifts in (range(reach, 0, -1), range(-1, -reach - 1, -1))
-        )
-        patches = jnp.concatenate(
-            [jnp.concatenate(left, -1)[..., -edge:], blocks, jnp.concatenate(right, -1)[..., :edge]], -1
-        )
-        if axes == 2:
-            rows = _padded(patches, halo, 1)
-            patches = jnp.concatenate([rows[:, tap : tap + x.shape[1]] for tap in range(width)], -1)
+        blocks, edge = x.reshape(*x.shape[:2], -1, block * inputs), halo * inputs
+        left, right = jnp.roll(blocks[..., -edge:], 1, 2), jnp.roll(blocks[..., :edge], -1, 2)
+        rows = _padded(jnp.concatenate([left, blocks, right], -1), halo, 1)
+        patches = jnp.concatenate([rows[:, tap : tap + x.shape[1]] for tap in range(width)], -1)
         return (patches.reshape(-1, len(matrix)) @ matrix).reshape(*x.shape[:-1], outputs) + bias
 
     return by_blocks
@@ -101,8 +97,8 @@ def build_architecture(case: Case, weights: Weights, block: int | None) -> Field
     act, axes, hidden = ACTIVATIONS[case.activation], range(1, len(case.shape) + 1), case.channels[1:-1]
     remaining: Iterator[Array] = iter(weights)
 
-    def layers(count: int) -> list[Field]:
-        return [_layer(next(remaining), next(remaining), block) for _ in range(count)]
+    def layers(count: int, level: int = 0) -> list[Field]:
+        return [_layer(next(remaining), next(remaining), block, case.cells >> level) for _ in range(count)]
 
     def through(stack: list[Field], x: Array) -> Array:
         for layer in stack:
@@ -122,7 +118,7 @@ def build_architecture(case: Case, weights: Weights, block: int | None) -> Field
             return through(projecting, x)
 
     elif case.network == "unet":
-        down, up = [layers(2) for _ in hidden], [layers(2) for _ in hidden[1:]]
+        down, up = ([layers(2, i) for i in levels] for levels in (range(len(hidden)), range(len(hidden) - 2, -1, -1)))
 
         def body(x: Array) -> Array:
             levels = [x := through(down[0], x)]

@@ -37,7 +37,7 @@ def _banded_matrix(weight: Array, offsets: np.ndarray) -> Array:
     return jnp.einsum("stk,oik->sito", taps, weight).reshape(len(offsets) * weight.shape[1], -1)
 
 
-def _blocked_layer(weight: Array, bias: Array, block: int, cells: int, transposed: bool) -> Field:
+def blocked_layer(weight: Array, bias: Array, block: int, cells: int, transposed: bool) -> Field:
     """One matrix product for all blocks of cells. It multiplies zeros, but fills the vector registers.
 
     Activations have a row per block, or a column if `transposed`.
@@ -75,7 +75,7 @@ def build_network(case: Case, weights: Weights, block: int | None, transposed: b
     conservative = case.equation != "lorenz96"
     pairs = zip(weights[::2], weights[1::2], strict=True)
     layers = [
-        _blocked_layer(*layer, block, case.cells, transposed) if block else _library_layer(*layer) for layer in pairs
+        blocked_layer(*layer, block, case.cells, transposed) if block else _library_layer(*layer) for layer in pairs
     ]
 
     def swap_layout(x: Array) -> Array:

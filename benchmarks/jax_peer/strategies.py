@@ -45,9 +45,11 @@ def strategies(case: Case, available_devices: int) -> list[Strategy]:
     devices = max(count for count in range(1, available_devices + 1) if case.batch % count == 0)
     two, four, six, eight = (_block_near(case, target) for target in (2, 4, 6, 8))
     if case.equation == "navier_stokes":
-        options = [Strategy(None, devices, unrolled=True), Strategy(None, 1, unrolled=True), Strategy(two, devices)]
+        options = [Strategy(None, devices, unrolled=True), Strategy(four, devices, unrolled=True)]
+        options += [Strategy(four, devices)] * (case.cells <= 64)
     elif case.network != "convolutional":
-        options = [Strategy(1, devices), Strategy(two, devices), Strategy(four, devices, recompute=True)]
+        options = [Strategy(two, devices, recompute=True), Strategy(four, devices, recompute=True)]
+        options += [Strategy(None, devices, recompute=True, unrolled=True)]
     elif case.equation == "lorenz96" and max(case.channels) > 16:
         options = [Strategy(two, devices), Strategy(two, devices, recompute=True)]
     elif case.equation == "lorenz96":

@@ -175,13 +175,15 @@ class Arithmetic:
         return Complex(self.add(x.real, y.real, alpha), self.add(x.imag, y.imag, alpha))
 
     def complex_multiply(self, x: Complex, y: Complex) -> Complex:
-        def term(a: Real, of_x: Real, b: Real, of_y: Real) -> Real:
+        def term(a: Real, of_x: Real, b: Real, of_y: Real, sign: int = 1) -> Real:
             """Skips a part that is 0, unless all of its number is: infinities then reach the other part."""
-            absent = any(as_number(part) == 0 != as_number(other) for part, other in ((a, of_x), (b, of_y)))
-            return 0.0 if absent else self.multiply(a, b)
+            if any(as_number(part) == 0 != as_number(other) for part, other in ((a, of_x), (b, of_y))):
+                return 0.0
+            a, b = (a, b) if isinstance(a, Value) else (b, a)  # whose sign costs nothing
+            return self.multiply(self.scaled(a, sign), b)
 
         return Complex(
-            self.add(term(x.real, x.imag, y.real, y.imag), term(x.imag, x.real, y.imag, y.real), -1.0),
+            self.add(term(x.real, x.imag, y.real, y.imag), term(x.imag, x.real, y.imag, y.real, -1)),
             self.add(term(x.real, x.imag, y.imag, y.real), term(x.imag, x.real, y.real, y.imag)),
         )
 

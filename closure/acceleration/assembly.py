@@ -186,5 +186,5 @@ def _table_in_elements(instruction: Instruction, lanes: int, dtype: np.dtype[Any
     if isinstance(plan, Bands):
         parts.append(plan.table(lanes))
     elif plan:
-        parts.append(plan.table(instruction.length * lanes, REGISTER_BITS // 8 // dtype.itemsize))
+        parts.append(plan.table(lanes, REGISTER_BITS // 8 // dtype.itemsize))
     return np.concatenate(parts, None).astype(np.int32)

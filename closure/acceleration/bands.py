@@ -9,7 +9,7 @@ from closure.acceleration.addresses import SHORT_RUN
 from closure.acceleration.instructions import Addresses
 
 # The transformed lines of a few bands should stay in cache, and be long enough to repay the start of a loop.
-NUMBERS_IN_CACHE, SHORTEST_PIECE = 80_000, 250
+NUMBERS_IN_CACHE, SHORTEST_PIECE = 120_000, 380
 # In the time of one product of two registers: transforming a register of one channel's band, and one column of weights.
 COST_OF_BAND, COST_OF_WEIGHTS = 24, 20
 
@@ -56,5 +56,14 @@ class Bands(NamedTuple):
     def table(self, lanes: int) -> Addresses:
         (inputs, taps, height), width = self.weights.shape, self._width(lanes)
         sources = (np.arange(inputs)[:, None] * width + self.along * lanes).ravel()
-        header = [height, inputs, inputs * taps, self.line * lanes, self.lines, self._piece(), width, self.offset * lanes]
+        header = [
+            height,
+            inputs,
+            inputs * taps,
+            self.line * lanes,
+            self.lines,
+            self._piece(),
+            width,
+            self.offset * lanes,
+        ]
         return np.concatenate([header, np.stack([sources, np.arange(len(sources))], 1), self.weights], None)

@@ -10,6 +10,7 @@ import numpy as np
 
 from closure.acceleration.addresses import SHORT_RUN, Compressed, groups, runs, sheets, spread
 from closure.acceleration.bands import Bands
+from closure.acceleration.fourier_plans import Side
 from closure.acceleration.instructions import Addresses, Instruction, Op
 from closure.acceleration.tape import Correlation, Elementwise, Load, Node, Products, Tape, Transfer, Transformation
 
@@ -41,14 +42,16 @@ class Emitter:
             case Load():
                 self._load(Op.LOAD, node.start, node.positions.whole())
             case Correlation():
-                self.code.append(_correlation(node, node.out + node.margin, node.source, None, node.pitch - node.margin))
+                self.code.append(
+                    _correlation(node, node.out + node.margin, node.source, None, node.pitch - node.margin)
+                )
             case Products():
                 self._products(node.starts, node.length)
             case Transformation(out, source, out_side, source_side, lines, (plan, numbers, workspace)):
                 self.code.append(
                     Instruction(
                         Op.FOURIER, out, source, workspace, lines, plan=plan, rows=out_side.items,
-                        pitch=out_side.points * lines, stride=source_side.points * lines, bias=numbers,
+                        pitch=math.prod(out_side[2:]), stride=math.prod(source_side[2:]), bias=numbers,
                     )
                 )  # fmt: skip
 
@@ -75,11 +78,11 @@ class Emitter:
                         starts = np.stack([target + shadow, out + shadow, other], 1)
                         self._products(starts[np.argsort(b, kind="stable")], node.length)
             case Transformation(out, source, out_side, source_side, lines, _, back):
-                if self._complete(_span(out + shadow, math.prod(out_side) * lines)):
-                    self.forward(
-                        Transformation(source + shadow, out + shadow, source_side, out_side, lines, back, back)
-                    )
-                    self.code[-1].accumulate = self._begin_write(_span(source + shadow, math.prod(source_side) * lines))
+                if self._complete(_lines(out + shadow, out_side, lines)):
+                    transposed = Transformation(source + shadow, out + shadow, source_side, out_side, lines, back, back)
+                    accumulate = self._begin_write(_lines(source + shadow, source_side, lines))
+                    self.forward(transposed)
+                    self.code[-1].accumulate = accumulate
 
     def fill_with_zeros(self, addresses: Addresses) -> None:
         """Zero those of `addresses` that hold nothing yet."""
@@ -177,6 +180,10 @@ class Emitter:
         flipped = node._replace(weights=node.weights.swapaxes(0, 1), taps=-node.taps, bias=-1)
         accumulate = self._begin_write(_span(target, len(flipped.weights) * node.pitch))
         self.code.append(_correlation(flipped, target, cotangent, None, node.pitch, accumulate))
+
+
+def _lines(start: int, side: Side, lines: int) -> Addresses:
+    return spread(start + side.pitch * np.arange(math.prod(side[:3])), lines)
 
 
 def _span(start: int, count: int) -> Addresses:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from closure.acceleration.addresses import SHORT_RUN, inner_axis
 from closure.acceleration.arithmetic import Complex, Real, as_complex, shape_of
-from closure.acceleration.fourier_plans import Kind, Side, plans
+from closure.acceleration.fourier_plans import Kind
 from closure.acceleration.functions import Functions
 from closure.acceleration.tape import Value
 
@@ -74,7 +74,8 @@ class Fourier(Functions):
         order = [0, *others[:split], axis, *others[split:]]
         source, target = source.permute(order), result[window].permute(order)
         items = math.prod(source.shape[1 : split + 1])
-        sides = Side(len(source), items, len(used[axis])), Side(len(target), items, shape[axis])
-        both = plans(kind, cells, tuple(used[axis].tolist()), *sides)
-        target[...] = self.tape.transform(source.reshape(*sides[0], -1), sides[1], *both).view(target.shape)
+        source, present = source.reshape(len(source), items, len(used[axis]), -1), tuple(used[axis].tolist())
+        target[...] = self.tape.transform(source, kind, cells, present, (len(target), shape[axis])).reshape(
+            target.shape
+        )
         return result

@@ -17,15 +17,16 @@ SWAP = np.array([[0, 1], [1, 0]])
 
 
 class Side(NamedTuple):
-    """The arrays that a transform reads or writes, as (parts, items, points, lines). Complex ones have two parts."""
+    """The arrays that a transform reads or writes, as (parts, items, points, pitch). Complex ones have two parts."""
 
     parts: int
     items: int
     points: int
+    pitch: int  # the lines, and any gap after them
 
     def rows(self) -> Addresses:
         """Where the first item has each of its real numbers."""
-        return (np.arange(self.points)[:, None] + np.arange(self.parts) * self.items * self.points).ravel()
+        return self.pitch * (np.arange(self.points)[:, None] + np.arange(self.parts) * self.items * self.points).ravel()
 
 
 class Transform(NamedTuple):
@@ -76,17 +77,16 @@ def _as_real(direct: Any, of_conjugate: Any) -> Any:
 
 
 def radices(n: int) -> list[int]:
-    """The factors of `n` in the order of their stages. The first has no twiddles, so the dearest goes there."""
-    factors, factor = [], 3
-    while n % 4 == 0:
-        factors, n = [4, *factors], n // 4
-    if n % 2 == 0:
-        factors, n = [2, *factors], n // 2
-    while n > 1:
+    """The factors of `n` in the order of their stages. The first may be 8, and a 4 is best last."""
+    twos = (n & -n).bit_length() - 1
+    odd, n = [], n >> twos
+    for factor in range(3, n + 1, 2):
         while n % factor == 0:
-            factors, n = [factor, *factors], n // factor
-        factor += 2
-    return factors
+            odd, n = [factor, *odd], n // factor
+        if n == 1:
+            break
+    first, *rest = [2 if twos == 1 else 8] * (twos % 2) + [4] * (twos // 2 - twos % 2) or [1]
+    return [first] * (first > 1) + odd + rest
 
 
 class Plan(NamedTuple):
@@ -103,11 +103,11 @@ class Plan(NamedTuple):
         """In rows."""
         return 2 * (self.points + max(radices(self.points), default=0))
 
-    def table(self, lines: int, register: int) -> Addresses:
-        """For rows of so many numbers in memory, and in the workspace."""
+    def table(self, lanes: int, register: int) -> Addresses:
+        """A row of the workspace is one `register`."""
         factors, sides = radices(self.points), (self.loads, self.stores)
         header = [self.points, len(factors), *map(len, sides), *(side.shape[1] > 2 for side in sides)]
-        pitches = ([register, lines], [lines, register])
+        pitches = ([register, lanes], [lanes, register])
         scaled = (x * np.repeat(y, [2, 4] if x.shape[1] > 2 else 1) for x, y in zip(sides, pitches, strict=True))
         return np.concatenate([header, factors, *scaled], None).astype(np.int64)
 
@@ -137,7 +137,8 @@ def _entries(matrix: Any, targets: Addresses, sources: Addresses, is_last: bool)
     matrix.eliminate_zeros()
     counts = np.diff(matrix.indptr)
     if is_last <= counts.min() <= counts.max() <= 1 and (matrix.data == 1).all():
-        return np.stack([targets[counts > 0], sources[matrix.indices]], 1), np.empty(0)
+        pairs = np.stack([targets[counts > 0], sources[matrix.indices]], 1)
+        return pairs[np.argsort(pairs[:, int(is_last)])], np.empty(0)  # in the order of the workspace
     columns, weights = np.zeros((len(targets) // 2, 4), np.int64), np.zeros((len(targets) // 2, 2, 4))
     for point, (first, last) in enumerate(zip(matrix.indptr[:-1:2], matrix.indptr[2::2], strict=True)):
         used, places = np.unique(matrix.indices[first:last], return_inverse=True)

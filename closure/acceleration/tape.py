@@ -5,6 +5,7 @@ memory along the same axis as its operands.
 """
 
 import hashlib
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from closure.acceleration.addresses import SHORT_RUN, Compressed, flat, inner_axis, runs
-from closure.acceleration.fourier_plans import Plan, Side
+from closure.acceleration.fourier_plans import Kind, Plan, Side, plans
 from closure.acceleration.instructions import Addresses, Op
 
 # A row of at least this length is stored once, however often it is broadcast.
@@ -226,16 +227,27 @@ class Tape:
         self.nodes.append(Products(count * offsets.reshape(-1, 3) + [out, a, b], count))
         return Value(_counted(out, (rows, columns, count)).movedim(-1, 0))
 
-    def transform(self, source: Tensor, out_side: Side, forward: Plan, backward: Plan) -> Tensor:
-        """From the addresses of one side of a Fourier transform to those of the other."""
-        *side, lines = source.shape
-        start, out = self.contiguous(flat(source)), self.allocate(int(np.prod(out_side)) * lines)
-        passes = []
-        for plan in (forward, backward):
+    def transform(
+        self, source: Tensor, kind: Kind, cells: int, present: tuple[int, ...], out: tuple[int, int]
+    ) -> Tensor:
+        """From addresses (parts, items, points, lines) to others, with the parts and points of `out`."""
+        (*shape, lines), listed = source.shape, flat(source)
+        # Rows start on a register, and are never so far apart that they all fall in a few sets of the cache.
+        pitch = lines if lines < 2 * SHORT_RUN else -(-lines // SHORT_RUN) * SHORT_RUN
+        pitch += 2 * SHORT_RUN * (pitch % 128 == 0)
+        if pitch == lines or len(runs(self.home(listed))[0]) == 1 > self._movable[listed[0]]:
+            start, source_side = self.contiguous(listed), Side(*shape, lines)
+        else:
+            source_side = Side(*shape, pitch)
+            start = self.allocate(math.prod(source_side))
+            self._gather(flat(_counted(start, source_side)[..., :lines]), listed)
+        out_side, passes = Side(out[0], shape[1], out[1], pitch), []
+        for plan in plans(kind, cells, present, source_side, out_side):
             numbers = int(self.coefficient(torch.from_numpy(plan.numbers)).positions[0])
             passes.append(Pass(plan, numbers, self.allocate(SHORT_RUN * plan.workspace)))
-        self.nodes.append(Transformation(out, start, out_side, Side(*side), lines, *passes))
-        return _counted(out, (*out_side, lines))
+        node = Transformation(self.allocate(math.prod(out_side)), start, out_side, source_side, lines, *passes)
+        self.nodes.append(node)
+        return _counted(node.out, out_side)[..., :lines]
 
     def in_long_runs(self, x: Value, inner: int) -> Compressed:
         """The addresses of `x`, or of a copy of it, with that axis last."""
@@ -253,20 +265,24 @@ class Tape:
         if len(runs(home := self.home(addresses))[0]) == 1:
             self._movable[addresses] = False
             return int(home[0])
-        block, missing = self.allocate(len(addresses)), np.ones(len(addresses), bool)
-        starts, lengths = runs(addresses)
+        block = self.allocate(len(addresses))
+        self._gather(np.arange(block, block + len(addresses)), addresses)
+        return block
+
+    def _gather(self, targets: Addresses, sources: Addresses) -> None:
+        """What can move does, the longest runs first, and the rest is copied."""
+        (starts, lengths), missing = runs(targets, sources), np.ones(len(sources), bool)
         (long,) = (lengths >= SHORT_RUN).nonzero()
         for index in long[np.argsort(-lengths[long], kind="stable")].tolist():
-            start, length, first = int(starts[index]), int(lengths[index]), int(addresses[starts[index]])
+            start, length, first = int(starts[index]), int(lengths[index]), int(sources[starts[index]])
             if self._movable[first : first + length].all():
-                self._shifts[first : first + length] = block + start - first
+                self._shifts[first : first + length] = targets[start] - first
                 self._movable[first : first + length] = missing[start : start + length] = False
-        self.transfer(block + missing.nonzero()[0], addresses[missing])
-        return block
+        self.transfer(targets[missing], sources[missing])
 
 
 def _counted(start: int, shape: tuple[int, ...]) -> Tensor:
-    return torch.from_numpy(np.arange(start, start + int(np.prod(shape))).reshape(shape))
+    return torch.from_numpy(np.arange(start, start + math.prod(shape)).reshape(shape))
 
 
 def _last(x: Tensor, inner: int) -> Tensor:

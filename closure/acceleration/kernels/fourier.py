@@ -20,6 +20,7 @@ from closure.acceleration.kernels.vectors import (
 )
 
 HEADER = 6  # entries of the table before the radices
+HALF_ROOT = 0.5**0.5
 
 
 @inlined
@@ -44,21 +45,57 @@ def _turned(x: Any, at: int, roots: Any, turn: int, is_turned: bool) -> Any:
 
 
 @inlined
-def _two(x: Any, gap: int, roots: Any, turn: int, is_turned: bool) -> None:
-    (a, ai), (b, bi) = _get(x, 0), _turned(x, gap, roots, turn, is_turned)
-    _set(x, 0, a + b, ai + bi)
-    _set(x, gap, a - b, ai - bi)
+def _of_four(first: Any, second: Any, third: Any, fourth: Any) -> Any:
+    (a, ai), (b, bi), (c, ci), (d, di) = first, second, third, fourth
+    p, pi, q, qi, r, ri, s, si = a + c, ai + ci, a - c, ai - ci, b + d, bi + di, b - d, bi - di
+    return (p + r, pi + ri), (q + si, qi - s), (p - r, pi - ri), (q - si, qi + s)
 
 
 @inlined
-def _four(x: Any, gap: int, roots: Any, turn: int, is_turned: bool) -> None:
-    (a, ai), (b, bi) = _get(x, 0), _turned(x, gap, roots, turn, is_turned)
-    (c, ci), (d, di) = _turned(x, 2 * gap, roots, 2 * turn, is_turned), _turned(x, 3 * gap, roots, 3 * turn, is_turned)
-    p, pi, q, qi, r, ri, s, si = a + c, ai + ci, a - c, ai - ci, b + d, bi + di, b - d, bi - di
-    _set(x, 0, p + r, pi + ri)
-    _set(x, gap, q + si, qi - s)
-    _set(x, 2 * gap, p - r, pi - ri)
-    _set(x, 3 * gap, q - si, qi + s)
+def _two(x: Any, gap: int, first: Any, second: Any) -> None:
+    _set(x, 0, first[0] + second[0], first[1] + second[1])
+    _set(x, gap, first[0] - second[0], first[1] - second[1])
+
+
+@inlined
+def _first_stage(x: Any, n: int, radix: int, a: Any, table: Any, from_table: bool) -> None:
+    """Of radix 4 or 8, with no twiddles. It reads the workspace `x`, or else `a` by the pairs of the table."""
+    point = 2 * size(load(x, 0, 1))
+
+    def get(index: int) -> Any:
+        if from_table:
+            return load(a, table[4 * index + 1], 1), load(a, table[4 * index + 3], 1)
+        return _get(x, index * point)
+
+    for i in range(0, n if radix == 4 else 0, 4):
+        for k, (real, imaginary) in enumerate(_of_four(get(i), get(i + 1), get(i + 2), get(i + 3))):
+            _set(x, (i + k) * point, real, imaginary)
+    for i in range(0, n if radix == 8 else 0, 8):
+        (p, pi), (q, qi), (r, ri), (s, si) = _of_four(get(i + 1), get(i + 3), get(i + 5), get(i + 7))
+        even, first = _of_four(get(i), get(i + 2), get(i + 4), get(i + 6)), shifted(x, i * point)
+        _two(first, 4 * point, even[0], (p, pi))
+        _two(shifted(first, point), 4 * point, even[1], (HALF_ROOT * (q + qi), HALF_ROOT * (qi - q)))
+        _two(shifted(first, 2 * point), 4 * point, even[2], (ri, -1.0 * r))
+        _two(shifted(first, 3 * point), 4 * point, even[3], (HALF_ROOT * (si - s), -HALF_ROOT * (s + si)))
+
+
+@inlined
+def _stage_of_four(x: Any, span: int, blocks: int, roots: Any, out: Any, table: Any, to_table: bool) -> None:
+    """It writes to the workspace `x`, or else to `out` by the pairs of the table."""
+    point = 2 * size(load(x, 0, 1))
+    for block in range(blocks):
+        for j in range(span):
+            at, gap, turn = (4 * block * span + j) * point, span * point, j * blocks
+            results = _of_four(
+                _get(x, at), _turned(x, at + gap, roots, turn, True), _turned(x, at + 2 * gap, roots, 2 * turn, True),
+                _turned(x, at + 3 * gap, roots, 3 * turn, True),
+            )  # fmt: skip
+            for k, (real, imaginary) in enumerate(results):
+                if to_table:
+                    store(out, table[4 * (j + k * span)], real)
+                    store(out, table[4 * (j + k * span) + 2], imaginary)
+                else:
+                    _set(x, at + k * gap, real, imaginary)
 
 
 @inlined
@@ -85,30 +122,34 @@ def _odd(radix: int, x: Any, gap: int, roots: Any, turn: int, root_step: int, sp
 
 
 @kernel
-def _butterflies(x: Any, n: int, radices: Any, stages: int, roots: Any) -> None:
-    """Cooley and Tukey's transform in place, of points that are in digit-reversed order."""
+def _butterflies(
+    x: Any, n: int, radices: Any, stages: int, roots: Any, a: Any, loads: Any, reads: bool, out: Any, stores: Any,
+    writes: bool,
+) -> None:  # fmt: skip
+    """Cooley and Tukey's transform in place, of points in digit-reversed order.
+
+    The first stage itself `reads` them from `a`, and the last `writes` them to `out`, where the tables allow.
+    """
     point, span, blocks = 2 * size(load(x, 0, 1)), 1, n
     spare = shifted(x, n * point)
     for stage in range(stages):
         radix = np.int64(radices[stage])
         gap, blocks = span * point, np.int64(np.uint32(blocks) // np.uint32(radix))
-        if radix == 4 and span == 1:
-            for block in range(blocks):
-                _four(shifted(x, 4 * block * point), point, roots, span, False)
-        elif radix == 2 and span == 1:
-            for block in range(blocks):
-                _two(shifted(x, 2 * block * point), point, roots, span, False)
+        if stage == 0 and reads:
+            _first_stage(x, n, radix, a, loads, True)
+        elif stage == 0 and radix % 4 == 0:
+            _first_stage(x, n, radix, a, loads, False)
+        elif blocks == 1 and writes:
+            _stage_of_four(x, span, np.int64(1), roots, out, stores, True)
         elif radix == 4:
-            for block in range(blocks):
-                for j in range(span):
-                    _four(shifted(x, 4 * block * gap + j * point), gap, roots, j * blocks, True)
+            _stage_of_four(x, span, blocks, roots, out, stores, False)
         else:
             for block in range(blocks):
                 for j in range(span):
                     first, turn = shifted(x, radix * block * gap + j * point), j * blocks
                     # A constant radix unrolls the loops.
                     if radix == 2:
-                        _two(first, gap, roots, turn, True)
+                        _two(first, gap, _get(first, 0), _turned(first, gap, roots, turn, True))
                     elif radix == 3:
                         _odd(np.int64(3), first, gap, roots, turn, blocks * span, spare)
                     elif radix == 5:
@@ -159,17 +200,21 @@ def transform(row: Any, out: Any, a: Any, workspace: Any, table: Any, shared: An
     store_table, weights = shifted(load_table, loads * (6 if mixes_loads else 2)), shifted(roots, 2 * n)
     store_weights, zero = shifted(weights, 8 * loads * mixes_loads), full_like(load(a, 0, 1), 0.0)
     step, lines = size(zero), np.int64(row.length)
-    width = min(step, lines)
+    width, loads_all = min(step, lines), loads * (1 + mixes_loads) == 2 * n
+    is_plain = width == step and not row.accumulate
+    reads = stages > 1 and radices[0] % 4 == 0 and loads_all and not mixes_loads
+    writes = stages > 1 and radices[stages - 1] == 4 and stores == 2 * n and is_plain and not mixes_stores
     for item in range(row.rows):
         for i in range(0, lines, step):
             start = min(i, lines - width)  # the last register of lines may overlap the one before
             source, target = shifted(a, item * row.stride + start), shifted(out, item * row.pitch + start)
-            for index in range(0 if loads * (1 + mixes_loads) == 2 * n else 2 * n):  # points that are not loaded
+            for index in range(0 if loads_all else 2 * n):
                 store(workspace, index * step, zero)
-            _move_whole(workspace, source, load_table, loads, weights, mixes_loads)
-            _butterflies(workspace, n, radices, stages, roots)
-            if row.accumulate or width < step:
+            if not reads:
+                _move_whole(workspace, source, load_table, loads, weights, mixes_loads)
+            _butterflies(workspace, n, radices, stages, roots, source, load_table, reads, target, store_table, writes)
+            if not is_plain:
                 new = step - (i - start) if row.accumulate else 0
                 _move(target, workspace, store_table, stores, store_weights, mixes_stores, width, new)
-            else:
+            elif not writes:
                 _move_whole(target, workspace, store_table, stores, store_weights, mixes_stores)
