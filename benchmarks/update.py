@@ -63,7 +63,7 @@ def measure(case: Case, rounds: int, device: str) -> tuple[float, dict[str, Timi
     peers = jax_peer.forms(case, torch_side.weights(case), torch_side.snapshots(case), torch.device(device).type)
     forms |= {f"jax, {name}": form for name, form in peers.items()}
     require_agreement(case, forms)
-    for _ in range(WARM_UP_UPDATES):
+    for _ in range(WARM_UP_UPDATES if device == "cpu" else 0):
         ours.update()
     timings = interleaved({name: form.update for name, form in forms.items()}, rounds)
     return ready, {side: min(t for x, t in timings.items() if x.startswith(side)) for side in ("ours", "jax", "plain")}

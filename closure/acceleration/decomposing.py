@@ -83,7 +83,7 @@ def _windows(
     widths = [(p, max(0, s * (m - 1) + d * (k - 1) + 1 - n - p)) for n, m, k, s, p, d in axes]
     x = functional.pad(x, [width for pair in widths[::-1] for width in pair], value=fill)
     taps = ([slice(d * tap, d * tap + s * (m - 1) + 1, s) for tap in range(k)] for _, m, k, s, _, d in axes)
-    return [x[..., *window] for window in itertools.product(*taps)]
+    return [x[(slice(None),) * (x.ndim - len(cells)) + window] for window in itertools.product(*taps)]
 
 
 def _convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -145,7 +145,7 @@ def _variance(x: Tensor, dim: Any = None, *, correction: float | None = None, ke
     return squares / max(0, x.numel() // squares.numel() - (1 if correction is None else correction))
 
 
-def _normalised(x: Tensor, axes: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+def _normalised(x: Tensor, axes: tuple[int, ...], weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
     centred = x - x.mean(axes, keepdim=True)
     return _affine(centred * (centred.square().mean(axes, keepdim=True) + eps).rsqrt(), weight, bias)
 

@@ -123,7 +123,7 @@ class Emitter:
             accumulate = may_add and self._begin_write(spread(targets, length), repeats)
             table = np.zeros((len(group), 3), np.int64)
             table[:, : len(operands)] = starts[group] - first
-            out, a, b = *first.tolist(), *[None] * (3 - len(operands))
+            out, a, b = [*first.tolist(), None, None][:3]
             self.code.append(Instruction(op, out, a, b, length, accumulate, alpha, beta, table))
 
     def _elementwise_backward(self, node: Elementwise) -> None:
@@ -156,10 +156,10 @@ class Emitter:
                 )
         targets, sources = targets[scattered], sources[scattered]
         for group in groups(self.block_of(targets), self.block_of(sources)) if len(targets) else ():
-            out, a = targets[group], sources[group]
-            accumulate = self._begin_write(out, repeats=len(np.unique(out)) < len(out))
-            table = np.stack([out - out[0], a - a[0]], 1)
-            self.code.append(Instruction(Op.TRANSFER, int(out[0]), int(a[0]), accumulate=accumulate, table=table))
+            pairs = np.stack([targets[group], sources[group]], 1)
+            accumulate = self._begin_write(pairs[:, 0], repeats=len(np.unique(pairs[:, 0])) < len(pairs))
+            out, a = pairs[0].tolist()
+            self.code.append(Instruction(Op.TRANSFER, out, a, accumulate=accumulate, table=pairs - pairs[0]))
 
     def _load(self, op: Op, start: int, positions: Addresses) -> None:
         offsets, lengths = runs(positions)
@@ -170,7 +170,8 @@ class Emitter:
 
     def _products(self, starts: Addresses, length: int) -> None:
         self.fill_with_zeros(spread(np.unique(starts[:, 0]), length))
-        self.code.append(Instruction(Op.PRODUCT, *starts[0].tolist(), length, True, table=starts - starts[0]))
+        out, a, b = starts[0].tolist()
+        self.code.append(Instruction(Op.PRODUCT, out, a, b, length, True, table=starts - starts[0]))
 
     def _correlation_backward(self, node: Correlation) -> None:
         cotangent, target = node.out + node.margin + self.shadow, node.source + self.shadow

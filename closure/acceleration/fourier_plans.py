@@ -79,7 +79,7 @@ def _as_real(direct: Any, of_conjugate: Any) -> Any:
 def radices(n: int) -> list[int]:
     """The factors of `n` in the order of their stages. The first may be 8, and a 4 is best last."""
     twos = (n & -n).bit_length() - 1
-    odd, n = [], n >> twos
+    odd, n = list[int](), n >> twos
     for factor in range(3, n + 1, 2):
         while n % factor == 0:
             odd, n = [factor, *odd], n // factor

@@ -231,17 +231,17 @@ class Tape:
         self, source: Tensor, kind: Kind, cells: int, present: tuple[int, ...], out: tuple[int, int]
     ) -> Tensor:
         """From addresses (parts, items, points, lines) to others, with the parts and points of `out`."""
-        (*shape, lines), listed = source.shape, flat(source)
+        (parts, items, points, lines), listed = source.shape, flat(source)
         # Rows start on a register, and are never so far apart that they all fall in a few sets of the cache.
         pitch = lines if lines < 2 * SHORT_RUN else -(-lines // SHORT_RUN) * SHORT_RUN
         pitch += 2 * SHORT_RUN * (pitch % 128 == 0)
-        if pitch == lines or len(runs(self.home(listed))[0]) == 1 > self._movable[listed[0]]:
-            start, source_side = self.contiguous(listed), Side(*shape, lines)
+        if pitch == lines or (len(runs(self.home(listed))[0]) == 1 and not self._movable[listed[0]]):
+            start, source_side = self.contiguous(listed), Side(parts, items, points, lines)
         else:
-            source_side = Side(*shape, pitch)
+            source_side = Side(parts, items, points, pitch)
             start = self.allocate(math.prod(source_side))
             self._gather(flat(_counted(start, source_side)[..., :lines]), listed)
-        out_side, passes = Side(out[0], shape[1], out[1], pitch), []
+        out_side, passes = Side(out[0], items, out[1], pitch), []
         for plan in plans(kind, cells, present, source_side, out_side):
             numbers = int(self.coefficient(torch.from_numpy(plan.numbers)).positions[0])
             passes.append(Pass(plan, numbers, self.allocate(SHORT_RUN * plan.workspace)))
@@ -301,4 +301,4 @@ def _stored_once(x: Tensor) -> Tensor:
 
 
 def _key(kind: object, array: np.ndarray) -> tuple[object, bytes]:
-    return kind, hashlib.sha256(np.ascontiguousarray(array)).digest()
+    return kind, hashlib.sha256(np.ascontiguousarray(array).data).digest()

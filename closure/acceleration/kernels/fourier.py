@@ -133,8 +133,8 @@ def _butterflies(
     point, span, blocks = 2 * size(load(x, 0, 1)), 1, n
     spare = shifted(x, n * point)
     for stage in range(stages):
-        radix = np.int64(radices[stage])
-        gap, blocks = span * point, np.int64(np.uint32(blocks) // np.uint32(radix))
+        radix: Any = np.int64(radices[stage])
+        gap, blocks = span * point, blocks // radix
         if stage == 0 and reads:
             _first_stage(x, n, radix, a, loads, True)
         elif stage == 0 and radix % 4 == 0:
@@ -199,7 +199,7 @@ def transform(row: Any, out: Any, a: Any, workspace: Any, table: Any, shared: An
     load_table, roots = shifted(radices, stages), shifted(shared, row.bias)
     store_table, weights = shifted(load_table, loads * (6 if mixes_loads else 2)), shifted(roots, 2 * n)
     store_weights, zero = shifted(weights, 8 * loads * mixes_loads), full_like(load(a, 0, 1), 0.0)
-    step, lines = size(zero), np.int64(row.length)
+    step, lines = size(zero), int(np.int64(row.length))
     width, loads_all = min(step, lines), loads * (1 + mixes_loads) == 2 * n
     is_plain = width == step and not row.accumulate
     reads = stages > 1 and radices[0] % 4 == 0 and loads_all and not mixes_loads

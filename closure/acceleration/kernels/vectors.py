@@ -170,13 +170,13 @@ def transpose_square(_: Any, out: Any, pitch: Any, a: Any, stride: Any, accumula
         element = context.get_value_type(out.dtype)
         zipped = [i + part + side for part in (0, half) for i in range(half // 2) for side in (0, 2 * half)]
         for first in (0, half):
-            halves = [_load(builder, at(*values[2:4], i, first), element, half) for i in range(2 * half)]
+            halves = [_load(builder, at(values[2], values[3], i, first), element, half) for i in range(2 * half)]
             rows = [_shuffled(builder, halves[i], halves[i + half], range(2 * half)) for i in range(half)]
             for _ in range(half.bit_length() - 1):
                 pairs = zip(rows, rows[half // 2 :], strict=False)
                 rows = [_shuffled(builder, *two, [i + up for i in zipped]) for two in pairs for up in (0, half // 2)]
             for row, value in enumerate(rows, first):
-                address = at(*values[:2], row)
+                address = at(values[0], values[1], row)
                 if accumulate.literal_value:
                     value = builder.fadd(value, _load(builder, address, element, 2 * half))
                 _store(builder, address, value)

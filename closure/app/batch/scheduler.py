@@ -42,7 +42,7 @@ class Job:
     path: Path
     parent: "Job | None" = None  # whose weights it evaluates
     record: dict[str, Any] | None = None  # kept beside the run, with the job's error
-    seconds: float = 0.0  # an estimate
+    size: float = 0.0  # of its work, in any unit
     error: str | None = None
     ended: Resolved | None = None  # the settings of its run, once `look` has found that complete
 
@@ -63,7 +63,7 @@ class Job:
 
 def run_all(jobs: Sequence[Job], whole: DictConfig, folder: Path) -> None:
     """The longest first, and an evaluation after the run that it evaluates. A job that fails gets its `error`."""
-    waiting = sorted(jobs, key=lambda job: -job.seconds)
+    waiting = sorted(jobs, key=lambda job: -job.size)
     for job in jobs:
         with suppress(Exception, SystemExit):  # reading the code now keeps later edits from the jobs that wait
             for call in job.config.own_calls:

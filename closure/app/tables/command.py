@@ -8,6 +8,7 @@ from closure.app.build import checks
 from closure.app.config.arguments import INCIDENTAL_KEYS, Argument, parse
 from closure.app.config.choices import require_effect
 from closure.app.config.messages import explaining
+from closure.app.config.schema import Resolved
 from closure.app.resolve import outline
 from closure.app.resolve.pending import provisional
 from closure.app.run import author_weights
@@ -16,6 +17,7 @@ from closure.app.tables.options import Options
 from closure.app.tables.plan import Plan
 from closure.comparison import output
 from closure.errors import SetupError
+from closure.models import Model
 from closure.processes import workers
 from closure.resources import require_writable
 
@@ -33,17 +35,22 @@ def reproduce(arguments: list[Argument], config_dir: Path | None) -> bool:
         figures.check(table)
     require_effect(overrides, [job.config for job in plan.jobs])
     pending = [job for job in plan.jobs if not job.look() and not options.report_only]
+    seconds: dict[Job, float] = {}
     for job in pending:
         with explaining(f" (In the run {job.label}.)"):
-            _check_and_estimate(job, is_remote="partition" in whole.hydra.launcher)
-    for job in plan.jobs if options.dry_run else ():
-        print(f"{job.path.name}  {_duration(job.seconds) if job in pending else 'ended':>18}  {job.label}")
-    total, longest = sum(job.seconds for job in pending), max((job.seconds for job in pending), default=0)
-    shared = f" and {_duration(max(longest, total / processes))} with jobs={processes}" * (not has_launcher)
+            settings, model = _checked(job, is_remote="partition" in whole.hydra.launcher)
+            job.size = cost.size(settings, model)
+            if options.dry_run:
+                seconds[job] = cost.seconds(settings, model)
     count = f"{len(pending)} of {len(plan.jobs)} runs to do"
-    print(f"{count}: roughly {_duration(total)} on one core{shared}, besides generating data.", flush=True)
     if options.dry_run:
+        for job in plan.jobs:
+            print(f"{job.path.name}  {_duration(seconds[job]) if job in pending else 'ended':>18}  {job.label}")
+        total, longest = sum(seconds.values()), max(seconds.values(), default=0)
+        shared = f" and {_duration(max(longest, total / processes))} with jobs={processes}" * (not has_launcher)
+        print(f"{count}: roughly {_duration(total)} on one core{shared}, besides generating data.")
         return True
+    print(f"{count}. With dry_run=true, this command estimates their time.", flush=True)
     run_all(pending, whole, options.folder)
     for job in pending:
         job.look()
@@ -78,13 +85,13 @@ def _read(arguments: list[Argument]) -> tuple[Options, list[Argument]]:
     return options, overrides
 
 
-def _check_and_estimate(job: Job, is_remote: bool) -> None:
+def _checked(job: Job, is_remote: bool) -> tuple[Resolved, Model]:
     # The machine that submits to a cluster need not have its GPUs.
     settings = provisional(outline(job.config.replacing({"device": "cpu"} if is_remote else {}), []))
     model = checks.checked_model(settings)
     if settings.weights:
         author_weights.load_into(model, settings)
-    job.seconds = cost.seconds(settings, model)
+    return settings, model
 
 
 def _duration(seconds: float) -> str:
