@@ -39,7 +39,7 @@ def test_a_program_can_be_printed():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize(("batch", "cells"), [(1, (13,)), (5, (14,)), (11, (13,)), (16, (15,)), (2, (18, 20))])
+@pytest.mark.parametrize(("batch", "cells"), [(1, (13,)), (5, (14,)), (11, (13,)), (16, (15,)), (2, (18, 36))])
 def test_every_kernel_agrees_with_the_interpreter(batch, cells, dtype, monkeypatch):
     """No check stands between the two, since a failed one would hide the kernels behind plain PyTorch."""
     monkeypatch.setattr("closure.acceleration.planning._check", lambda *_, **__: None)
@@ -47,8 +47,14 @@ def test_every_kernel_agrees_with_the_interpreter(batch, cells, dtype, monkeypat
     draw, names = random_programs.random.Random(batch), list(random_programs.SUPPORTED)
     terms = torch.nn.ModuleList(random_programs.Term(name, 7, cells, draw) for name in names).to(dtype)
 
+    wide = getattr(torch.nn, f"Conv{len(cells)}d")(7, 14, 3, padding=1, dtype=dtype)
+
     def body(carry, inputs):
-        result = sum(term(carry[0], inputs[0]) for term in terms) / len(terms) + (1 + carry[0].square()).sqrt()
+        result = (
+            wide(carry[0])[:, ::2]
+            + sum(term(carry[0], inputs[0]) for term in terms) / len(terms)
+            + (1 + carry[0].square()).sqrt()
+        )
         return (result,), (result.square(),)
 
     x, accelerator = torch.randn(batch, 3, 7, *cells, dtype=dtype, requires_grad=True), closure.Accelerator()
@@ -56,8 +62,9 @@ def test_every_kernel_agrees_with_the_interpreter(batch, cells, dtype, monkeypat
         scan(body, (x[:, 0],), (x[:, 1:],))
     (program,) = accelerator.programs()
     absent = {Op.GELU, Op.GELU_SLOPE} if dtype == torch.float64 else set()
-    assert set(Op) - set(program.binary(batch).rows["op"]) <= absent | ({Op.TRANSPOSE} if len(cells) == 1 else set())
-    leaves = [x, *(weight for weight in terms.parameters() if weight.requires_grad)]
+    absent |= {Op.TRANSPOSE, Op.WINOGRAD, Op.WINOGRAD_GRADIENT} if len(cells) == 1 else set()
+    assert set(Op) - set(program.binary(batch).rows["op"]) <= absent
+    leaves = [x, *wide.parameters(), *(weight for weight in terms.parameters() if weight.requires_grad)]
 
     def results(runner, method):
         (end,), (output,) = method(runner, (x[:, 0],), (x[:, 1:],))

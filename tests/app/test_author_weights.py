@@ -41,6 +41,7 @@ def test_published_weights_get_the_solver_they_were_trained_with(cli, weights, c
     assert metrics["protocol"] == "thesis" and metrics["test"]["rmse"]["value"] < 0.008
 
 
+@pytest.mark.slow
 def test_predicted_spectra_of_table_5_9(cli, weights, cache, tmp_path):
     small = ["data.test.trajectories=1", "data.test.snapshots=2", "data.spin_up=0", "accelerate=true", cache]
     assert cli("reproduce", "table=t5_9", quoted("weights", weights), "jobs=1", "output=out", *small).code == 0

@@ -20,6 +20,7 @@ BORROWED = {
     "pde.forcing": 1,
     "pde.boundary": "periodic",
 }
+ONE_OF_EACH_KIND = ("burgers_best", "kdv_energy", "kolmogorov", "own_data")
 # What an option leaves to the user.
 NEEDS = {"data=file": ["data.path=mine.h5"]} | {f"pde={x}": ["pde._target_=mine.Mine"] for x in ("own", "ode")}
 
@@ -35,7 +36,10 @@ def promised(group, option):
     return {key: value for key, value in values.items() if value != "???" and "${" not in str(value)}
 
 
-@pytest.mark.parametrize("experiment", options("experiment"))
+@pytest.mark.parametrize(
+    "experiment",
+    [pytest.param(x, marks=() if x in ONE_OF_EACH_KIND else pytest.mark.slow) for x in options("experiment")],
+)
 def test_every_option_of_every_group_takes_effect(experiment):
     """Each command chooses in every group at once, and the protocols take turns."""
     recipe = (CONFIG_DIR / "experiment" / f"{experiment}.yaml").read_text().split("/recipe: ")[1].partition("/")[0]

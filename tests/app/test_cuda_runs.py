@@ -42,13 +42,14 @@ def test_any_module_trains(network):
     assert ratio(train_network(network, {"u": WAVES}, settings, updates=150)) < 0.04
 
 
-def test_an_update_that_cannot_be_captured_still_trains_rightly():
+def test_an_update_that_copies_from_the_host_is_captured_and_trains_rightly(caplog):
     """`grid.centres().to(u)` copies from the host, which a CUDA graph cannot hold."""
+    caplog.set_level("INFO")
     settings = HEATED | ADAM | {"pde.domain_extent": 6.0, "data.dt": 0.1, "accelerate": False}
     on_cpu = simulate(settings, updates=20)
     on_gpu = simulate(settings | {"device": "cuda", "accelerate": "auto"}, updates=20)
     assert rmse(on_gpu) == pytest.approx(rmse(on_cpu), rel=0.02)
-    assert torch.cuda.current_stream() == torch.cuda.default_stream()
+    assert torch.cuda.current_stream() == torch.cuda.default_stream() and "cannot be captured" not in caplog.text
 
 
 def test_a_loaded_model_keeps_all_its_digits():

@@ -201,6 +201,7 @@ def test_a_table_takes_the_users_experiment_and_follows_their_code(project, cli,
     assert all(float(ours) != float(earlier) for ours, earlier in zip(cells("mine"), before, strict=True))
 
 
+@pytest.mark.slow
 def test_a_table_runs_the_users_code_through_submitit(project, cli):
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
     command = ["reproduce", "--config-dir", "project/configs", "table=mine"]

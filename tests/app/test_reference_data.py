@@ -208,6 +208,7 @@ class Kicked(closure.Equation):
 
 
 @pytest.mark.parametrize("forcing", FORCINGS)
+@pytest.mark.slow
 def test_steps_follow_a_forcing_that_round_times_miss(forcing):
     settings = {"pde": "own", "pde._target_": Kicked, "+pde.forcing": forcing, "pde.cells": 8, "data.dt": 1.0}
     run = simulate(settings | {"evaluation.steps": 2, "training.unroll": 1}, snapshots=3, updates=1)

@@ -92,6 +92,7 @@ def test_table_from_plan_to_report(cli, command, finished, tmp_path):
     assert "2 of 2 runs to do" in cli(*command, "dry_run=true", "training.learning_rate=0.5").out
 
 
+@pytest.mark.slow
 def test_killed_parallel_table_goes_on_and_gives_the_spread_over_seeds(spawn, cli, command, unbroken, tmp_path):
     process = spawn(*command, *LONG, "seeds=2", "jobs=2")
     wait_until(lambda: trained(tmp_path), process)

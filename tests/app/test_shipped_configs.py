@@ -90,6 +90,7 @@ def test_solver_option_solves_a_decay(name):
     torch.testing.assert_close(end, math.exp(-0.01) * u, rtol=1e-4, atol=0)
 
 
+@pytest.mark.slow
 def test_the_small_burgers_closure_reaches_the_published_error(cache, tmp_path):
     """The published error is 0.026. A single start from this seed ends in a local minimum, at 0.031."""
     overrides = ["+experiment=burgers_closure", "network=small", "data.test.trajectories=32"]

@@ -45,6 +45,7 @@ def test_failing_jobs_are_recorded_and_the_rest_finish(cli, small, tmp_path):
     assert len(written) == 4 and all(path.read_bytes() == content for path, content in written.items())
 
 
+@pytest.mark.slow
 def test_four_parallel_jobs_share_an_empty_cache_and_match_a_serial_sweep(spawn, cli, small, tmp_path):
     sweep = ["train", *small, "-m", "seed=0,1", "training.unroll=2,3"]
     parallel = ["hydra/launcher=parallel", "hydra.launcher.n_jobs=4", "hydra.sweep.dir=parallel"]

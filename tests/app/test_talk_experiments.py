@@ -50,6 +50,7 @@ def test_compression_is_fitted_on_training_runs_and_stored_with_every_split(meth
     torch.testing.assert_close(test.snapshots[:, 0, 1], closure.compress(start, expected))
 
 
+@pytest.mark.slow
 def test_table_of_a_structured_model(cli, cache, tmp_path):
     (tmp_path / "own.yaml").write_text(TABLE)
     assert cli("reproduce", "table=own.yaml", "output=out", "jobs=1", *SMALL, cache).code == 0

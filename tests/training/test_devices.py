@@ -5,10 +5,12 @@ from dataclasses import replace
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import closure
 from closure.training.batches import Batches
 from closure.training.cuda_graph import GraphedUpdate
+from closure.training.host_constants import HostConstants
 from closure.training.update import Update
 
 GRID = closure.Grid(16, 16.0)
@@ -61,6 +63,21 @@ def test_an_update_leaves_no_tensor_on_the_host_and_never_waits_for_the_device(n
     batch = batches(0)
     with FakeTensorMode(allow_non_fake_inputs=True):
         assert update.device_work(*batch).device.type == "meta"
+
+
+def test_equal_values_are_copied_from_the_host_once():
+    copies, state = [], torch.zeros(2, 1, 16, device="meta")
+
+    class Counting(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            copies.extend([args[0]] if function is torch.ops.aten._to_copy.default and result.numel() else [])
+            return result
+
+    with Counting(), HostConstants():
+        results = [(factor * GRID.centres()).to(state) for factor in (1, 1, 2, 1)]
+    assert [float(x[0]) for x in copies] == [0.5, 1.0]
+    assert {(x.shape, x.dtype, x.device.type) for x in results} == {((16,), torch.float32, "meta")}
 
 
 @needs_gpu

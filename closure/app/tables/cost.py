@@ -95,7 +95,7 @@ def _validation_steps(settings: Resolved, model: Model, stage: Stage, evaluation
     return steps * min(1, (stage.validation_trajectories or math.inf) / settings.data.validation.trajectories)
 
 
-def _forecast_steps(settings: Resolved, split: str, evaluation: Evaluation, used: int | None = None) -> int:
+def _forecast_steps(settings: Resolved, split: str, evaluation: Evaluation, used: int | None = None) -> float:
     window = min(evaluation.window, used or datasets.length(settings, split))
     return (window - 1) * _windows(settings, split, used, window, evaluation.window_stride)
 
