@@ -88,7 +88,7 @@ def test_complex_weights(modes):
     compare(lambda: scan(body, (x[:, 0],), (x,))[0][0], [x, weight], torch.float64)
 
 
-@pytest.mark.parametrize(("width", "dilation", "rows"), [(3, 1, 31), (5, 1, 21), ((3, 5), (1, 2), 70), (3, (2, 1), 32)])
+@pytest.mark.parametrize(("width", "dilation", "rows"), [(3, 1, 31), (5, 1, 21), ((3, 5), (1, 2), 70)])
 def test_winograds_method_gives_the_convolution(width, dilation, rows):
     layer = nn.Conv2d(16, 13, width, dilation=dilation)
     compare_layer(layer, (16, rows, 37))

@@ -51,11 +51,11 @@ def test_every_kernel_agrees_with_the_interpreter(batch, cells, dtype, monkeypat
 
     def body(carry, inputs):
         result = (
-            wide(carry[0])[:, ::2]
+            wide(carry[0] / len(terms))[:, ::2]
             + sum(term(carry[0], inputs[0]) for term in terms) / len(terms)
             + (1 + carry[0].square()).sqrt()
         )
-        return (result,), (result.square(),)
+        return (result,), (result.square() / 4,)  # larger angles would amplify rounding
 
     x, accelerator = torch.randn(batch, 3, 7, *cells, dtype=dtype, requires_grad=True), closure.Accelerator()
     with uncompiled(accelerator):
