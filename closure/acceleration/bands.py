@@ -50,8 +50,9 @@ class Bands(NamedTuple):
         return (math.ceil((self._piece() * self.line + self.along[-1]) * lanes / 16) + 1 | 1) * 16
 
     def workspace(self, lanes: int) -> int:
-        inputs, taps, _ = self.weights.shape
-        return 6 * (self.outputs * inputs * taps + (inputs + self.outputs) * self._width(lanes)) + 16
+        inputs, taps, height = self.weights.shape
+        transformed = 6 * (self.outputs * inputs * taps + (inputs + self.outputs) * self._width(lanes))
+        return max(transformed, (self.lines + height) * self.line * lanes) + 32
 
     def table(self, lanes: int) -> Addresses:
         (inputs, taps, height), width = self.weights.shape, self._width(lanes)

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch._decomp import decomposition_table
 from torch.nn import functional
 
-from closure.acceleration.graph import Graph, Kind, Node, aten, substitute
+from closure.acceleration.graph import Graph, Kind, Node, aten, instances, substitute
 from closure.acceleration.routes import Declined, Place, Unsupported
 from closure.acceleration.tracing import Tracer
 
@@ -46,19 +46,21 @@ def _replay(source: Graph, target: Graph, inputs: list[Node], place: Place | Non
 
 
 def _traced(rule: Callable[..., Tensor], node: Node, given: list[Node]) -> Graph:
-    declines: list[Declined] = []
+    """The rule is tried on random numbers, since an operation may have special cases that it lacks."""
+    declines, generator = list[Declined](), torch.Generator().manual_seed(0)
     with torch.inference_mode(False), torch.enable_grad():
-        tracer, tensors = (
-            Tracer(lambda _: None, declines.append),
-            {x: torch.ones(x.shape, dtype=x.dtype) for x in given},
-        )
+        tracer = Tracer(lambda _: None, declines.append)
+        shapes = {x: (1, *x.shape[1:]) if node.name == "bmm" and _is_repeated(x) else x.shape for x in given}
+        tensors = {x: 0.5 + torch.rand(shapes[x], dtype=x.dtype, generator=generator).expand(x.shape) for x in given}
         for tensor in tensors.values():
             tracer.add_input(tensor)
         args, kwargs = node.arguments(lambda x: tensors.get(x, x.tensor))
         with tracer:
             result = rule(*args, **kwargs)
-        if declines or result is NotImplemented:
-            raise Unsupported(f"this form of {node.name}", node.place)
+        expected = instances(node.function(*args, **kwargs), Tensor)[0]
+        tolerance = 1000 * torch.finfo(expected.dtype).eps * float(expected.abs().nan_to_num(0, 0).max() + 1)
+        if declines or result.shape != expected.shape or not torch.allclose(result, expected, 0, tolerance, True):
+            raise Unsupported(f"{node.name} with these sizes or options", node.place)
         tracer.graph.finish([tracer.node_of(result)])
     return tracer.graph
 
@@ -69,9 +71,28 @@ def _rule(node: Node) -> Callable[..., Tensor] | None:
     if node.name == "convolution":
         stride, _, _, transposed, _, groups = node.args[3:]
         return _grouped if groups > 1 else _transposed if transposed else _strided if max(stride) > 1 else None
+    if node.name in ("mm", "addmm") and node.dtype.is_complex:
+        return _complex_product
+    if node.name == "bmm" and (repeated := [_is_repeated(x) for x in node.args]) != [False, False]:
+        return _times_one_matrix if repeated[1] else lambda x, y: _times_one_matrix(y.mT, x.mT).mT
     if node.name in _BY_PYTORCH:
         return decomposition_table.get(node.function)
     return _RULES.get(node.name)
+
+
+def _is_repeated(factor: Node) -> bool:
+    """Whether it is one matrix many times, as `@` makes it for a batch."""
+    if factor.kind == Kind.PER_SAMPLE or factor.shape[0] == 1:
+        return False
+    if factor.kind == Kind.CONSTANT:
+        return factor.tensor is not None and bool((factor.tensor == factor.tensor[0]).all())
+    source = factor.parents[0] if factor.name == "reshape" else factor
+    is_of_one = source.name == "expand" and math.prod(source.parents[0].shape[:-2]) == 1
+    return is_of_one and source.shape[-2:] == factor.shape[1:]
+
+
+def _times_one_matrix(x: Tensor, matrices: Tensor) -> Tensor:
+    return x.flatten(0, 1).mm(matrices[0]).unflatten(0, x.shape[:2])
 
 
 def _windows(
@@ -110,12 +131,11 @@ def _transposed(x: Tensor, weight: Tensor, bias: Any, stride: Any, padding: Any,
     """Each place within a stride is a channel of a plain convolution, so that no zeros are multiplied."""
     cells = aten.convolution(x, weight, bias, stride, padding, dilation, *rest).shape[2:]
     stride, padding, dilation = ([*option] * (len(cells) // len(option)) for option in (stride, padding, dilation))
-    if max(dilation) > 1:
-        return NotImplemented
     weight, axes = weight.transpose(0, 1), range(2, x.ndim)
-    for axis, n, s, p in zip(axes, cells, stride, padding, strict=True):
-        taps, later = math.ceil(weight.shape[axis] / s), (0, 0) * (x.ndim - 1 - axis)
-        weight = functional.pad(weight, (*later, 0, taps * s - weight.shape[axis])).unflatten(axis, (taps, s))
+    for axis, n, s, p, d in zip(axes, cells, stride, padding, dilation, strict=True):
+        spaced = torch.stack([weight, *[torch.zeros_like(weight)] * (d - 1)], axis + 1).flatten(axis, axis + 1)
+        taps, later = math.ceil((spaced.shape[axis] - d + 1) / s), (0, 0) * (x.ndim - 1 - axis)
+        weight = functional.pad(spaced, (*later, 0, taps * s - spaced.shape[axis])).unflatten(axis, (taps, s))
         weight = weight.flip(axis).movedim(axis + 1, 1).flatten(0, 1)
         x = functional.pad(x, (*later, taps - 1, math.ceil((n + p) / s) - x.shape[axis]))
     x = _convolve(x, weight, None if bias is None else bias.repeat_interleave(math.prod(stride)))
@@ -132,21 +152,43 @@ def _average_pool(x: Tensor, size: Any, stride: Any = (), padding: Any = (0,), *
 
 
 def _maximum_pool(x: Tensor, size: Any, stride: Any = (), padding: Any = (0,), dilation: Any = (1,), *rest: Any) -> Any:
-    """At a tie, the first gets the gradient."""
+    """One axis after the other. At a tie, the first gets the gradient."""
     cells = aten.max_pool2d_with_indices(x, size, stride, padding, dilation, *rest)[0].shape[-2:]
-    largest, *others = _windows(x, cells, size, stride, padding, dilation, -math.inf)
-    for other in others:
-        largest = torch.where((other > largest) | other.isnan(), other, largest)
-    return largest
+    for axis in (-1, -2):
+        k, s, p, d = ([option[axis % len(option)]] for option in (size, stride or size, padding, dilation))
+        largest, *others = _windows(x.transpose(axis, -1), [cells[axis]], k, s, p, d, -math.inf)
+        for other in others:
+            largest = torch.where((other > largest) | other.isnan(), other, largest)
+        x = largest.transpose(axis, -1)
+    return x
+
+
+def _complex_product(*operands: Tensor) -> Tensor:
+    *added, x, y = operands
+    return sum(added, x[None].bmm(y[None])[0])
+
+
+def _centred(x: Tensor, axes: Any) -> Tensor:
+    """Taking one entry off first leaves a flat field exactly 0, and a nearly flat one all its digits."""
+    first = x.detach()
+    for axis in axes or range(x.ndim):
+        first = first.narrow(axis, 0, 1)
+    return (shifted := x - first) - shifted.mean(axes, keepdim=True)
 
 
 def _variance(x: Tensor, dim: Any = None, *, correction: float | None = None, keepdim: bool = False) -> Tensor:
-    squares = (x - x.mean(dim, keepdim=True)).square().sum(dim, keepdim=keepdim)
+    squares = _centred(x, dim).square().sum(dim, keepdim=keepdim)
     return squares / max(0, x.numel() // squares.numel() - (1 if correction is None else correction))
 
 
+def _deviation(*args: Any, **options: Any) -> Tensor:
+    """Where it is 0, so is its gradient."""
+    is_flat = (variance := _variance(*args, **options)) == 0
+    return variance.masked_fill(is_flat, 1).sqrt().masked_fill(is_flat, 0)
+
+
 def _normalised(x: Tensor, axes: tuple[int, ...], weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
-    centred = x - x.mean(axes, keepdim=True)
+    centred = _centred(x, axes)
     return _affine(centred * (centred.square().mean(axes, keepdim=True) + eps).rsqrt(), weight, bias)
 
 
@@ -180,27 +222,38 @@ def _batch_norm(
     return _affine((x - mean) * (variance + eps).rsqrt(), weight, bias)
 
 
-def _softmax(x: Tensor, axis: int, _: bool) -> Tensor:
+def _less_largest(x: Tensor, axis: int) -> Tensor:
     largest = x.detach()
     while (count := largest.shape[axis]) > 1:
         half = (count + 1) // 2
         largest = largest.narrow(axis, 0, half).maximum(largest.narrow(axis, count - half, half))
-    growth = (x - largest).exp()
+    return x - largest
+
+
+def _softmax(x: Tensor, axis: int, _: bool) -> Tensor:
+    growth = _less_largest(x, axis).exp()
     return growth / growth.sum(axis, keepdim=True)
+
+
+def _log_softmax(x: Tensor, axis: int, _: bool) -> Tensor:
+    lowered = _less_largest(x, axis)
+    return lowered - lowered.exp().sum(axis, keepdim=True).log()
 
 
 _RULES: dict[str, Callable[..., Tensor]] = {
     "avg_pool2d": _average_pool,
     "max_pool2d_with_indices": _maximum_pool,
     "var": _variance,
-    "std": lambda *args, **options: _variance(*args, **options).sqrt(),
+    "std": _deviation,
     "native_layer_norm": _layer_norm,
     "native_group_norm": _group_norm,
     "native_batch_norm": _batch_norm,
     "_softmax": _softmax,
+    "_log_softmax": _log_softmax,
     "_unsafe_index": aten.index.Tensor,
 }
 _BY_PYTORCH = {
-    "_adaptive_avg_pool2d", "pixel_shuffle", "pixel_unshuffle", "glu",
+    "_adaptive_avg_pool2d", "pixel_shuffle", "pixel_unshuffle", "glu", "_prelu_kernel", "mish", "im2col", "rot90",
+    "_upsample_nearest_exact1d", "_upsample_nearest_exact2d",
     *(f"upsample_{kind}" for kind in ("nearest1d", "nearest2d", "linear1d", "bilinear2d", "bicubic2d")),
 }  # fmt: skip

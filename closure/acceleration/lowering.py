@@ -28,6 +28,8 @@ SELECTIONS = MOVES | {"where", "masked_fill", "constant_pad_nd", "detach", "_to_
 COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne", "isnan"}
 LOGIC = {f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor", "not")}
 FUNCTIONS = {op.name.lower(): op for op in Op if Op.ABS <= op <= Op.ERF}
+# A longer sum is taken in stages, so that its rounding grows only with the logarithm of its length.
+TERMS_AT_ONCE = 16
 
 Operand = Value | Shared | Complex | Tensor
 
@@ -100,6 +102,7 @@ class Lowering(Fourier):
             "sub": lambda x, y, alpha=1: self.add(x, y, -alpha),
             "rsub": lambda x, y, alpha=1: self.add(y, x, -alpha),
             "neg": lambda x: self.scaled(x, -1),
+            "_neg_view": lambda x: self.scaled(x, -1),
             "mul": self.multiply,
             "div": self.divide,
             "reciprocal": lambda x: self.divide(1.0, x),
@@ -145,6 +148,9 @@ class Lowering(Fourier):
         def binary(rule: Callable[..., Complex]) -> Callable[..., Complex]:
             return lambda x, y, *rest, **options: rule(as_complex(x), as_complex(y), *rest, **options)
 
+        def by_parts(rule: Callable[..., Real]) -> Callable[..., Complex]:
+            return lambda x, *rest, **options: Complex(*(rule(part, *rest, **options) for part in self.whole(x)))
+
         return {
             "add": binary(lambda x, y, alpha=1: self.complex_add(x, y, float(alpha))),
             "sub": binary(lambda x, y, alpha=1: self.complex_add(x, y, -float(alpha))),
@@ -155,10 +161,14 @@ class Lowering(Fourier):
             "addcmul": lambda x, y, z, value=1: self.complex_add(
                 as_complex(x), self.complex_multiply(as_complex(y), as_complex(z)), float(value)
             ),
-            "sum": lambda x, *args, **options: Complex(*(self._sum(part, *args, **options) for part in self.whole(x))),
+            "sum": by_parts(self._sum),
+            "mean": by_parts(partial(self._sum, mean=True)),
+            "where": lambda condition, x, y: Complex(
+                *map(partial(self.where, condition), as_complex(x), as_complex(y))
+            ),
             "reciprocal": lambda x: self.complex_divide(as_complex(1.0), x),
             "detach": lambda x: Complex(*map(self.detach, x)),
-            "_conj": lambda x: Complex(x.real, self.scaled(x.imag, -1)),
+            **dict.fromkeys(("_conj", "_conj_physical"), lambda x: Complex(x.real, self.scaled(x.imag, -1))),
             "constant_pad_nd": lambda x, widths, fill=0: Complex(
                 self._constant_pad(x.real, widths, fill.real), self._constant_pad(x.imag, widths, fill.imag)
             ),
@@ -213,7 +223,12 @@ class Lowering(Fourier):
             shape = [1 if axis in step else n for axis, n in enumerate(value.addresses.shape)]
             if shape != list(value.addresses.shape):
                 terms = value.addresses.movedim(step, list(range(len(step)))).flatten(0, len(step) - 1)
-                value = value.at(self.tape.sum_rows(value.at(terms)).addresses.reshape(shape))
+                while len(terms) > TERMS_AT_ONCE:
+                    zeros = terms.new_full((-len(terms) % TERMS_AT_ONCE, *terms.shape[1:]), self.tape.zero)
+                    terms = self.tape.sum_rows(
+                        Value(torch.cat([terms, zeros]).unflatten(0, (TERMS_AT_ONCE, -1)))
+                    ).addresses
+                value = value.at(self.tape.sum_rows(Value(terms)).addresses.reshape(shape))
         return self.scaled(value, value.addresses.numel() / count if mean else 1)
 
     def _constant_pad(self, x: Real, widths: Sequence[int], fill: float = 0.0) -> Value:

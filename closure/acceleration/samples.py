@@ -23,8 +23,8 @@ ALONG: dict[str, tuple[int, Any]] = {
 }  # fmt: skip
 # Besides those that PyTorch tags as pointwise.
 ELEMENTWISE = {
-    "detach", "_conj", "_to_copy", "expand", "rsub", "hardtanh", "leaky_relu", "elu", "gelu", "softplus", "masked_fill",
-    "complex",
+    "detach", "_conj", "_neg_view", "_to_copy", "expand", "rsub", "hardtanh", "leaky_relu", "elu", "gelu",
+    "softplus", "masked_fill", "complex",
 }  # fmt: skip
 
 

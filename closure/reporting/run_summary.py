@@ -48,6 +48,8 @@ def verdict(metrics: dict[str, Any]) -> str:
     if not baseline:
         return ""
     name = measured(test)[0]
+    if merit(name, test) == merit(name, baseline):  # as when both forecasts stay accurate to their end
+        name = "rmse"
     if not merit(name, test) > merit(name, baseline):
         return f"On the test data this model is NOT better than no network, by {METRICS[name].label}."
     fields = _several_fields(test) if name == "rmse" else {}

@@ -52,8 +52,13 @@ def test_a_long_run_gives_unknown_operations_to_torch_compile():
     torch.testing.assert_close(found, gradient_and_values(torch.atan, closure.Accelerator(False)))
 
 
+class Bent(torch.nn.PReLU):
+    def forward(self, x):
+        return (self.weight * x).atan()
+
+
 def test_a_compiled_step_sees_new_weights_and_attributes():
-    layer = Layer(lambda self, x: self.gain * self.norm(x) + x, 1.0, gain=1.0, norm=torch.nn.PReLU())
+    layer = Layer(lambda self, x: self.gain * self.norm(x) + x, 1.0, gain=1.0, norm=Bent())
     model, accelerator = closed(layer), closure.Accelerator(True)
     for gain in (1.0, 1.0, 2.0):
         layer.gain = gain
@@ -61,7 +66,7 @@ def test_a_compiled_step_sees_new_weights_and_attributes():
         with accelerator.active():
             found = forecast(model)
         assert_close(found, forecast(model))
-    assert accelerator.tiers() == {"torch.compile"} and "norm (PReLU)" in accelerator.routes()["loop"].reason
+    assert accelerator.tiers() == {"torch.compile"} and "norm (Bent)" in accelerator.routes()["loop"].reason
 
 
 def test_without_a_compiler_the_run_goes_on_and_says_so_once(caplog):

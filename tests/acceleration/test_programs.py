@@ -55,7 +55,7 @@ def test_every_kernel_agrees_with_the_interpreter(batch, cells, dtype, monkeypat
             + sum(term(carry[0], inputs[0]) for term in terms) / len(terms)
             + (1 + carry[0].square()).sqrt()
         )
-        return (result,), (result.square() / 4,)  # larger angles would amplify rounding
+        return (result,), (result.square(),)
 
     x, accelerator = torch.randn(batch, 3, 7, *cells, dtype=dtype, requires_grad=True), closure.Accelerator()
     with uncompiled(accelerator):
@@ -68,7 +68,7 @@ def test_every_kernel_agrees_with_the_interpreter(batch, cells, dtype, monkeypat
 
     def results(runner, method):
         (end,), (output,) = method(runner, (x[:, 0],), (x[:, 1:],))
-        total = end.sin().sum() + output.sin().sum()
+        total = end.sin().sum() + output.log1p().sum()
         return [end, output, *torch.autograd.grad(total, leaves, materialize_grads=True)]
 
     for method in (Program.__call__, Program.mean):

@@ -95,6 +95,8 @@ def test_the_summary_names_a_field_that_the_closure_makes_worse():
         by_field = {name: {"rmse": {"value": value}} for name, value in fields.items()}
         return {"vpt": {"value": None}, "rmse": {"value": pooled}, "fields": by_field}
 
+    capped = {"vpt": {"value": 5.0, "censored": 1}}
+    assert not verdict({"test": scores(1) | capped, "baseline": scores(2) | capped})
     assert verdict({"test": scores(1, p=1, q=3), "baseline": scores(2, p=2, q=2)}).endswith("no network in q.")
 
 

@@ -8,12 +8,28 @@ from typing import Any
 
 import numpy as np
 
+from closure.acceleration.kernels import convolution
 from closure.acceleration.kernels.convolution import correlate_piece, gradient_of_piece
-from closure.acceleration.kernels.vectors import full_like, inlined, keep_last, kernel, load, shifted, size, store
+from closure.acceleration.kernels.vectors import (
+    apply,
+    choose,
+    full_like,
+    inlined,
+    keep_last,
+    kernel,
+    load,
+    shifted,
+    size,
+    store,
+    total,
+)
 
 A, B = 2 / 3, 3 / 2  # with A B = 1; these round several times less than the usual 1 and 2
 AT_A, AT_B = 1 / (2 * A**2 * (A**2 - B**2)), 1 / (2 * B**2 * (B**2 - A**2))
 HEADER = 8
+# All six lines round into each output, so they may be only so many times as large as the lines that it depends on.
+LARGEST_CONTRAST = 256.0
+_directly, _gradient_directly = kernel(convolution.correlate), kernel(convolution.correlate_gradient)
 
 
 @inlined
@@ -99,7 +115,34 @@ def _spread_inputs(row: Any, table: Any, out: Any, a: Any, first: int, count: in
             store(out, index * width + i, zero)
 
 
+@kernel
+def _is_even(row: Any, table: Any, sizes: Any, a: Any) -> bool:
+    """Whether no band has a NaN, an infinity, a fill value or a patch of zeros that would reach its other outputs."""
+    height, inputs, _, line, lines, _, _, offset, _ = _settings(row, table)
+    zero = full_like(load(a, 0, 1), 0.0)
+    step, tall, faults = size(zero), 7 - height, zero
+    for channel in range(inputs):
+        x = shifted(a, offset + channel * row.pitch)
+        for i in range(0, (lines + height - 1) * line, 4 * step):
+            value = apply("fabs", load(x, i, 4))
+            store(sizes, i, value + load(sizes, i, 4) if channel else value)
+    for first in range(0, lines, tall):
+        for start in range(0, line, step):
+            band, whole = shifted(sizes, min(first, lines - tall) * line + min(start, line - step)), zero
+            for index in range(6):
+                whole = whole + load(band, index * line, 1)
+            for output in range(tall):
+                own = zero
+                for index in range(output, output + height):
+                    own = own + load(band, index * line, 1)
+                faults = choose(LARGEST_CONTRAST * own - whole, ">=", 0.0, faults, 1.0)
+    return total(faults) == 0
+
+
 def correlate(row: Any, out: Any, a: Any, workspace: Any, table: Any, shared: Any) -> None:
+    if not _is_even(row, table, workspace, a):
+        _directly(row, out, a, workspace, table, shared)
+        return
     height, inputs, pairs, line, lines, bands, width, _, extra = _settings(row, table)
     rows, taps, tall = np.int64(row.rows), shifted(extra, HEADER), 7 - height
     positions, plane = shifted(taps, 2 * pairs), rows * pairs
@@ -134,6 +177,9 @@ def correlate(row: Any, out: Any, a: Any, workspace: Any, table: Any, shared: An
 
 
 def correlate_gradient(row: Any, workspace: Any, a: Any, cotangent: Any, table: Any, gradient: Any) -> None:
+    if not _is_even(row, table, workspace, a):
+        _gradient_directly(row, workspace, a, cotangent, table, gradient)
+        return
     height, inputs, pairs, line, lines, bands, width, _, extra = _settings(row, table)
     rows, taps, tall = np.int64(row.rows), shifted(extra, HEADER), 7 - height
     positions, plane = shifted(taps, 2 * pairs), rows * pairs
