@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from closure.acceleration.addresses import Sheet
+from closure.acceleration.addresses import SHORT_RUN, Sheet
 from closure.acceleration.bands import Bands
 from closure.acceleration.emitter import Emitter
 from closure.acceleration.instructions import LAYOUT, ROW, Addresses, Instruction, Layout, Op, Row
@@ -82,6 +82,7 @@ class Assembly:
         self._constants = {block: values for block, values in constants if block in used}
         scratch_slots, frame_slots = self._place(1)[1:]
         self.slots, self.transposes = scratch_slots + frame_slots, any(x.op == Op.TRANSPOSE for x in self._code)
+        self.is_narrow = any(x.op == Op.FOURIER and x.length < SHORT_RUN for x in self._code)
 
     def encode(self, lanes: int, dtype: np.dtype[Any]) -> Binary:
         places, scratch_size, frame_size = self._place(lanes)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from closure.acceleration.addresses import SHORT_RUN
 from closure.acceleration.fourier_plans import radices
 from closure.acceleration.graph import Graph, Kind, Node
 from closure.acceleration.kernels.vectors import REGISTER_BITS
@@ -10,7 +11,7 @@ from closure.acceleration.lowering import MOVES, runs_along_count
 from closure.acceleration.routes import TooCostly
 
 # What one group of samples touches in a step should stay in cache.
-CACHE_BYTES = 2 * 1024**2
+CACHE_BYTES, NARROW_BYTES = 2 * 1024**2, 64 * 1024**2
 MOST_BYTES = 2 * 1024**3
 # Of what is kept about each number while a program is built, and of a weight's positions.
 BYTES_PER_SLOT, BYTES_PER_WEIGHT = 20, 40
@@ -23,13 +24,15 @@ PLAIN_CALL, PLAIN_STEP = 7000.0, 40_000.0
 UNCERTAINTY = 1.5
 
 
-def count_lanes(batch: int, slots: int, itemsize: int, transposes: bool = False) -> int:
+def count_lanes(batch: int, slots: int, itemsize: int, is_narrow: bool, transposes: bool = False) -> int:
     """For an even number of groups, of as many samples as fit in a register and in cache.
 
-    A program that `transposes` takes one lane in place of less than half a register. The choice ignores the number
-    of threads, so that results do not depend on it.
+    A program that `is_narrow` transforms too few lines to fill a register, and needs its lanes more than the cache.
+    One that `transposes` takes one lane in place of less than half a register. The choice ignores the number of
+    threads, so that results do not depend on it.
     """
-    most = min(REGISTER_BITS // 8 // itemsize, max(1, CACHE_BYTES // (max(1, slots) * itemsize)))
+    room = NARROW_BYTES if is_narrow else CACHE_BYTES
+    most = min(REGISTER_BITS // 8 // itemsize, max(1, room // (max(1, slots) * itemsize)))
     most = 2 ** int(math.log2(most))
     lanes = math.ceil(batch / (2 * math.ceil(batch / (2 * most))))
     return lanes if lanes * itemsize * 16 >= REGISTER_BITS or not transposes else 1
@@ -57,7 +60,8 @@ def require_affordable(graph: Graph, batch: int, itemsize: int) -> None:
     if not works:
         return
     slots = sum(work.slots for work in works)
-    lanes = count_lanes(batch, slots // 4, itemsize)  # most slots are used again
+    is_narrow = any(x.node.name.startswith("_fft") and math.prod(x.node.shape[:-1]) < SHORT_RUN for x in works)
+    lanes = count_lanes(batch, slots // 4, itemsize, is_narrow)  # most slots are used again
     weights = sum(math.prod(node.shape) for node in graph.nodes if node.kind != Kind.PER_SAMPLE and not node.function)
     gradients = weights * itemsize * math.ceil(batch / lanes) * any(node.differentiable for node in graph.results)
     if (needed := BYTES_PER_SLOT * slots + BYTES_PER_WEIGHT * weights + gradients) > MOST_BYTES:

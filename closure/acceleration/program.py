@@ -89,7 +89,8 @@ class Program:
         return _Pass(self, shared, arguments, recompute, for_mean), arguments
 
     def _binary(self, batch: int) -> Binary:
-        lanes = count_lanes(batch, self._assembly.slots, self.dtype.itemsize, self._assembly.transposes)
+        assembly = self._assembly
+        lanes = count_lanes(batch, assembly.slots, self.dtype.itemsize, assembly.is_narrow, assembly.transposes)
         return self._encoded(lanes, self.dtype)
 
     def run(self, binary: Binary, shared: Array, arrays: tuple[Any, ...], workers: int) -> None:
