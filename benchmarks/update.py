@@ -54,9 +54,9 @@ def require_agreement(case: Case, forms: dict[str, Any]) -> None:
 
 def measure(case: Case, rounds: int, device: str) -> tuple[float, dict[str, Timing]]:
     """The seconds until our first update ends, and the fastest form of each of ours, JAX and plain PyTorch."""
-    started, ours = time.perf_counter(), torch_side.TorchForm(case, True, device=device)
-    ours.update()
-    ready = time.perf_counter() - started
+    started = time.perf_counter()
+    torch_side.TorchForm(case, True, device=device).update()
+    ready, ours = time.perf_counter() - started, torch_side.TorchForm(case, True, device=device)
     forms: dict[str, Any] = {"ours": ours, "plain": torch_side.TorchForm(case, False, device=device)}
     if case.method == "tsit5_adaptive":
         forms["plain, torchdiffeq"] = torch_side.TorchForm(case, False, torch_side.BatchedDopri5(), device)

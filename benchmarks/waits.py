@@ -59,7 +59,7 @@ def commands() -> None:
         import resource
 
         show("… its peak memory", f"{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9:.2f} GB")
-    show("… of which compiling, float32 and float64", f"{seconds['compile']:.0f} s")
+    show("… of which compiling and preparing the kernels", f"{seconds['compile']:.0f} s")
     show("… of which Kuramoto-Sivashinsky data", f"{seconds['data']:.0f} s")
     for name, experiment in (("Burgers", "burgers_closure"), ("Lorenz-96", "l96_anode")):
         seconds = train(experiment, f"+experiment={experiment}", "training.max_updates=1")["seconds"]

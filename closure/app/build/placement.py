@@ -10,7 +10,7 @@ from closure.app.build import equations, models
 from closure.app.config.schema import AUTO, Resolved
 
 # A GPU takes about as long for a small step as for a large one. In docs/performance.md, it overtakes the kernels
-# between 9 and 43 million products in one call of the network, for each core of the CPU.
+# between 6 and 43 million products in one call of the network, for each core of the CPU.
 PRODUCTS_PER_CORE = 15_000_000
 # A solver's step costs about as much as a network with so many weights.
 WEIGHTS_OF_SOLVER = 500
