@@ -9,7 +9,8 @@ from torch import Tensor
 
 from closure.acceleration.addresses import inner_axis
 from closure.acceleration.instructions import Op
-from closure.acceleration.tape import Partial, Shared, Tape, Value
+from closure.acceleration.tape import Shared, Tape, Value
+from closure.acceleration.tape_nodes import Partial
 
 # Plain numbers and tensors are constants.
 Real = Value | Shared | Tensor | float

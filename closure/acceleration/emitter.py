@@ -12,7 +12,8 @@ from closure.acceleration.addresses import SHORT_RUN, Compressed, groups, runs, 
 from closure.acceleration.bands import Bands
 from closure.acceleration.fourier_plans import Side
 from closure.acceleration.instructions import Addresses, Instruction, Op
-from closure.acceleration.tape import Correlation, Elementwise, Load, Node, Products, Tape, Transfer, Transformation
+from closure.acceleration.tape import Tape
+from closure.acceleration.tape_nodes import Correlation, Elementwise, Load, Node, Products, Transfer, Transformation
 
 
 class Emitter:

@@ -9,7 +9,8 @@ from closure.acceleration.addresses import inner_axis
 from closure.acceleration.arithmetic import Arithmetic, Real, as_number, shape_of
 from closure.acceleration.instructions import Op
 from closure.acceleration.routes import Unsupported
-from closure.acceleration.tape import Partial, Shared, Value
+from closure.acceleration.tape import Shared, Value
+from closure.acceleration.tape_nodes import Partial
 
 # Up to this whole exponent, a power is a product.
 LONGEST_PRODUCT = 8
