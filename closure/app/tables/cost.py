@@ -44,7 +44,7 @@ def seconds(settings: Resolved, model: Model) -> float:
         steps = sum(_forecast_steps(settings, split, evaluation) for split in splits)
         total = SECONDS_PER_JOB
         for stage, updates in _stages(settings, model):
-            total += updates * _seconds_per_update(settings, model, stage)
+            total += updates * _seconds_per_update(settings, model, stage, updates / _updates(settings, stage, model))
             interval = stage.validate_every * (
                 1 if stage.updates else _updates(settings, stage, model) / (stage.epochs or 1)
             )
@@ -62,11 +62,12 @@ def _stages(settings: Resolved, model: Model) -> Iterator[tuple[Stage, float]]:
             yield stage, updates
 
 
-def _seconds_per_update(settings: Resolved, model: Model, stage: Stage) -> float:
-    unroll = fmean(stage.predicted_snapshots(i / 10 + 0.05) for i in range(10))
+def _seconds_per_update(settings: Resolved, model: Model, stage: Stage, share: float) -> float:
+    """Over the first `share` of the stage."""
+    unroll = fmean(stage.predicted_snapshots(share * (i + 0.5) / 10) for i in range(10))
     timed = max(1, min(TIMED_STEPS, round(unroll)))
     short = replace(stage, unroll=timed, ramp=False, updates=1, epochs=None, snapshots=None, learning_rate=1e-9)
-    data = _gentle_data(settings, model, stage.batch_size, short.window(model) + 2)
+    data = _gentle_data(settings, model, stage.batch_size, short.window(model) + 4)  # for finite differences
     update, batch, given = Update(model, short), Batches(short, model, data, [0])(0), model.warmup - 1
     return _timed(lambda: update(*batch)) * (given + (unroll or 1)) / (given + timed)
 
