@@ -117,11 +117,12 @@ def _complex_product(*operands: Tensor) -> Tensor:
 
 
 def _centred(x: Tensor, axes: Any) -> Tensor:
-    """Taking one entry off first leaves a flat field exactly 0, and a nearly flat one all its digits."""
-    first = x.detach()
+    """A first mean, taken about one entry, is exact for a flat field. A second mends it if that entry is an outlier."""
+    first = fixed = x.detach()
     for axis in axes or range(x.ndim):
         first = first.narrow(axis, 0, 1)
-    return (shifted := x - first) - shifted.mean(axes, keepdim=True)
+    shifted = x - (first + (fixed - first).mean(axes, keepdim=True))
+    return shifted - shifted.mean(axes, keepdim=True)
 
 
 def _variance(x: Tensor, dim: Any = None, *, correction: float | None = None, keepdim: bool = False) -> Tensor:

@@ -175,6 +175,14 @@ def test_long_sums_of_nearly_equal_numbers_keep_their_digits(layer, monkeypatch)
     assert (found[:, 0] - exact).norm() < 2e-6 * exact.norm()
 
 
+def test_an_outlier_in_the_first_cell_costs_a_normalisation_no_digits(monkeypatch):
+    x = torch.randn(1, 8, 64, 64, generator=torch.Generator().manual_seed(0))
+    x[0, 0, 0, 0] = 1e3
+    (found, *_), _ = unchecked(nn.GroupNorm(1, 8), x, monkeypatch)
+    exact = nn.functional.group_norm(x.double(), 1)
+    assert (found[:, 0] - exact).norm() < 1e-6 * exact.norm()
+
+
 def test_a_special_case_of_pytorchs_is_declined_also_where_no_check_would_see_it():
     def body(carry, inputs):
         return (torch.where(carry[0] > 50, nn.functional.interpolate(carry[0], scale_factor=1.04), carry[0]),), ()
