@@ -18,6 +18,7 @@ from .equations.ode import ODE
 from .equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
 from .equations.staggered import StaggeredFlow
 from .equations.subgrid import WithSubgrid
+from .equations.two_layer import TwoLayerFlow
 from .equations.walled import Walled
 from .errors import SetupError
 from .evaluation import Evaluation
@@ -99,6 +100,7 @@ __all__ = [
     "TrainedModel",
     "Trainer",
     "Trajectories",
+    "TwoLayerFlow",
     "TwoScaleLorenz96",
     "UNet",
     "Uniform",

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from closure.conditions import Conditions
+from closure.conditions import NONE, Conditions
 from closure.data.filters import resampled, shifted
 from closure.data.initial_conditions import InitialCondition, draw_state
 from closure.data.samplers import Sampler, draw_conditions
@@ -52,6 +52,13 @@ class Simulation:
         if any(self.shifts):
             self.model.equation.grid.require_space("A shift", "Leave out the shifts.")
 
+    @property
+    def chunk_size(self) -> int:
+        """How many runs advance together."""
+        equation = self.model.equation
+        numbers = equation.channels * math.prod(equation.grid.shape)
+        return max(1, CHUNK_SIZE[self.device == "cpu" and equation.grid.ndim > 1] // numbers)
+
     def _views(self, u: Tensor) -> Tensor:
         return torch.stack([self.observe(shifted(u, shift)) for shift in self.shifts], 1).flatten(0, 1)
 
@@ -88,10 +95,7 @@ class Simulation:
 
         Many are made a chunk at a time. `kept(rows, make)` gives each chunk, and may store it.
         """
-        equation = self.model.equation
-        numbers = equation.channels * math.prod(equation.grid.shape)
-        size = max(1, CHUNK_SIZE[self.device == "cpu" and equation.grid.ndim > 1] // numbers)
-        if trajectories <= size:
+        if trajectories <= (size := self.chunk_size):
             return self._chunk(seed, range(trajectories), snapshots, derivatives, on_progress)
 
         def chunk(rows: range) -> Trajectories:
@@ -103,7 +107,9 @@ class Simulation:
         chunks = (chunk(range(trajectories)[first : first + size]) for first in range(0, trajectories, size))
         return Trajectories.joined(chunks, trajectories * len(self.shifts))
 
-    def _starts(self, seed: Sequence[int], rows: range, given: Conditions) -> Tensor:
+    @torch.no_grad()
+    def starts(self, seed: Sequence[int], rows: Sequence[int], given: Conditions = NONE) -> Tensor:
+        """The fine states at time 0."""
         model, steps = self.early or (self.model, 0)
         draws = [
             draw_state(self.initial_condition, model.equation, seed, row, given.select(slice(index, index + 1)))
@@ -126,7 +132,7 @@ class Simulation:
     ) -> Trajectories:
         equation, dt = self.model.to(self.device).equation, self.model.dt
         drawn = self.draw_conditions(seed, rows, snapshots)
-        piece, given = self._starts(seed, rows, drawn)[:, None], drawn.to(self.device, torch.float64)
+        piece, given = self.starts(seed, rows, drawn)[:, None], drawn.to(self.device, torch.float64)
         count, *coarse_shape = self._views(piece[:, 0]).shape
         stored = allocate((1 + derivatives, count, snapshots, *coarse_shape), self.dtype)
         index, total, piece_length = 0, self.spin_up + snapshots, max(1, PIECE_SIZE // piece.numel())

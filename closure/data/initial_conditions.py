@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from closure.conditions import NONE, Conditions
 from closure.equations import Equation
-from closure.equations.flow import Flow
+from closure.equations.flow import ForcedFlow
 from closure.equations.inflow import InflowOutflow
 from closure.errors import SetupError, require_count, require_positive, require_range
 from closure.grid import Grid
@@ -98,7 +98,7 @@ class RandomFlow:
         require_positive("speed", self.speed)
 
     def __call__(self, equation: Equation, generator: np.random.Generator) -> NDArray[np.float64]:
-        if not isinstance(equation, Flow):
+        if not isinstance(equation, ForcedFlow):
             raise SetupError("RandomFlow needs closure.NavierStokes or StaggeredFlow. Use closure.RandomWaves.")
         units = [2 * np.pi / extent for extent in equation.grid.domain_extent]
         counts = [int(np.ceil(3 * self.wavenumber / unit)) for unit in units]

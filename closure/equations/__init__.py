@@ -14,6 +14,7 @@ from closure.equations.ode import ODE
 from closure.equations.skew_symmetric import KortewegDeVries, SkewSymmetricBurgers
 from closure.equations.staggered import StaggeredFlow
 from closure.equations.subgrid import WithSubgrid
+from closure.equations.two_layer import TwoLayerFlow
 from closure.equations.walled import Walled
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "NoEquation",
     "SkewSymmetricBurgers",
     "StaggeredFlow",
+    "TwoLayerFlow",
     "TwoScaleLorenz96",
     "Walled",
     "WithSubgrid",

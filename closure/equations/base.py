@@ -84,6 +84,17 @@ class Equation(nn.Module):
         """Q u for each quantity mean(u * Q u) / 2, such as an energy, with a symmetric Q. By default Q is 1."""
         return {}
 
+    def climate_fields(self, u: State) -> dict[str, State]:
+        """The single fields whose distributions the `climate` diagnostic compares, if not the displayed ones."""
+        return {}
+
+    def climate_products(self, u: State, term: State, term_state: State) -> dict[str, tuple[State, State]]:
+        """The pairs of fields whose cross spectra it compares, if not those of the `quadratics`.
+
+        The closure adds the rate `term` at `term_state`.
+        """
+        return {}
+
     def displayed(self, u: State) -> State:
         """The fields that correlations and figures read."""
         return u

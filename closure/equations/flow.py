@@ -11,34 +11,21 @@ from closure.equations.base import Equation
 from closure.errors import SetupError, require_positive, require_range
 from closure.grid import Grid
 from closure.linear import Linear, Stencil
-from closure.tensors import Constant, State
+from closure.tensors import Constant, State, sample_mean, weighted_sum
 
 
 class Flow(Equation):
-    """u_t + u . grad u = -grad p + viscosity * laplacian(u) - drag * u + (forcing * sin(forcing_wavenumber * y), 0).
+    """An incompressible flow, whose vorticity is w = v_x - u_y = -laplacian(psi).
 
-    The vorticity is w = v_x - u_y = -laplacian(psi). A strain or stress is symmetric with no trace, so it has two
-    parts: the *normal* one, xx, and the *shear*, xy. On a staggered grid the normal part lies at the cell centres, and
-    the shear and the vorticity at the corners. `viscosity` and `drag` may name conditions.
+    A strain or stress is symmetric with no trace, so it has two parts: the *normal* one, xx, and the *shear*, xy. On a
+    staggered grid the normal part lies at the cell centres, and the shear and the vorticity at the corners.
     """
 
-    dimensions = (2,)
-    scheme: str
+    dimensions, scheme = (2,), "spectral"
+    depths: tuple[float, ...] = (1.0,)  # the share of each layer
 
-    def __init__(
-        self, grid: Grid, viscosity: float | str, drag: float | str, forcing: float | str, forcing_wavenumber: float
-    ) -> None:
+    def __init__(self, grid: Grid) -> None:
         super().__init__(grid)
-        self.linear = _damping(grid, viscosity, drag, self.scheme)
-        require_positive("forcing_wavenumber", forcing_wavenumber)
-        if not isinstance(forcing, str):
-            require_range("forcing", forcing, -math.inf)
-            if (
-                forcing
-                and abs((waves := forcing_wavenumber * grid.domain_extent[1] / (2 * math.pi)) - round(waves)) > 1e-3
-            ):
-                raise SetupError(f"forcing_wavenumber must give whole waves in the domain, and gives {waves:.4g}.")
-        self.forcing, self.forcing_wavenumber = forcing, forcing_wavenumber
         self.cell_size = math.sqrt(math.prod(grid.spacing))
         # The symbols of the derivatives that lead towards the centres. Minus their conjugates lead to the corners.
         dx, dy = torch.broadcast_tensors(*map(self.slope, grid.axes))
@@ -56,14 +43,17 @@ class Flow(Equation):
         return Constant(self.linear.arranged(values.to(torch.complex128)))
 
     def slope(self, axis: int) -> Tensor:
-        raise NotImplementedError
+        return 1j * self.grid.wavenumbers(axis=axis)
+
+    def constrained(self, term: State) -> State:
+        return term - term.mean(self.grid.axes, keepdim=True)
 
     def vorticity_modes(self, u: State) -> Tensor:
-        """As (batch, 1, *modes)."""
+        """As (batch * layer, 1, *modes)."""
         raise NotImplementedError
 
     def from_vorticity(self, modes: Tensor) -> State:
-        """The state, or its rate of change, that has this vorticity."""
+        """The rate of change under a force with this curl. With one layer, it is also the state of a vorticity."""
         raise NotImplementedError
 
     def fields(self, symbols: Constant, modes: Tensor) -> Tensor:
@@ -75,6 +65,14 @@ class Flow(Equation):
         modes = self.linear.to_modes(stress)
         return sum_of_two(self._stress.like(modes) * modes)
 
+    def mean(self, field: Tensor) -> Tensor:
+        """Over space and over the depth, for each row of (batch * layer, 1, *space)."""
+        means, layers = sample_mean(field), len(self.depths)
+        if layers == 1:
+            return means
+        by_depth = weighted_sum(self.depths, means.view(-1, layers, 1, 1).split(1, 1))
+        return by_depth.expand(-1, layers, 1, 1).reshape(means.shape)
+
     def momentum_flux(self, u: Tensor, v: Tensor) -> Tensor:
         """The normal and the shear part of u u^T."""
         return torch.cat([(u - v) * (u + v) / 2, u * v], 1)
@@ -84,6 +82,26 @@ class Flow(Equation):
 
     def at_corners(self, at_centres: Tensor) -> Tensor:
         return at_centres
+
+
+class ForcedFlow(Flow):
+    """u_t + u . grad u = -grad p + viscosity * laplacian(u) - drag * u + (forcing * sin(forcing_wavenumber * y), 0).
+
+    `viscosity` and `drag` may name conditions.
+    """
+
+    def __init__(
+        self, grid: Grid, viscosity: float | str, drag: float | str, forcing: float | str, forcing_wavenumber: float
+    ) -> None:
+        super().__init__(grid)
+        self.linear = _damping(grid, viscosity, drag, self.scheme)
+        require_positive("forcing_wavenumber", forcing_wavenumber)
+        if not isinstance(forcing, str):
+            require_range("forcing", forcing, -math.inf)
+            waves = forcing_wavenumber * grid.domain_extent[1] / (2 * math.pi)
+            if forcing and abs(waves - round(waves)) > 1e-3:
+                raise SetupError(f"forcing_wavenumber must give whole waves in the domain, and gives {waves:.4g}.")
+        self.forcing, self.forcing_wavenumber = forcing, forcing_wavenumber
 
 
 def sum_of_two(channels: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from closure import conditions
-from closure.equations.flow import Flow
+from closure.equations.flow import ForcedFlow
 from closure.errors import SetupError
 from closure.grid import Grid
 from closure.tensors import PerSample, State
@@ -16,7 +16,7 @@ from closure.tensors import PerSample, State
 DEALIASING = {"two_thirds": (2 / 3, 1.0), "three_halves": (1.0, 1.5), "none": (1.0, 1.0)}
 
 
-class NavierStokes(Flow):
+class NavierStokes(ForcedFlow):
     """w_t + u . grad w = viscosity * laplacian(w) - drag * w - forcing * k cos(k y), with k the `forcing_wavenumber`.
 
     The state is the vorticity w = v_x - u_y on the axes (x, y). If `forcing` names a condition, that is added instead.
@@ -26,7 +26,7 @@ class NavierStokes(Flow):
     to 1.5 takes a grid so many times as fine, which aliases the products of the shortest waves, and "none" means 1.
     """
 
-    names, parities, scheme, is_spectral = ("vorticity",), ("pseudoscalar",), "spectral", True
+    names, parities, is_spectral = ("vorticity",), ("pseudoscalar",), True
 
     def __init__(
         self,
@@ -60,9 +60,6 @@ class NavierStokes(Flow):
         steady = -amplitude * torch.cos(forcing_wavenumber * grid.centres(1)).expand(grid.shape)
         self._forcing = self.symbols(self.linear.to_modes(steady))
 
-    def slope(self, axis: int) -> Tensor:
-        return 1j * self.grid.wavenumbers(axis=axis)
-
     def explicit(self, t: PerSample, u: State) -> State:
         return self.linear.from_modes(self.explicit_modes(t, self.linear.to_modes(u)))
 
@@ -80,9 +77,6 @@ class NavierStokes(Flow):
         if isinstance(self.forcing, str):
             return rate + self.linear.to_modes(conditions.value(self.forcing, t).expand(-1, 1, *self.grid.shape))
         return rate + self._forcing.like(modes) if self.forcing else rate
-
-    def constrained(self, term: State) -> State:
-        return term - term.mean(self.grid.axes, keepdim=True)
 
     def vorticity_modes(self, u: State) -> Tensor:
         return self.linear.to_modes(u)

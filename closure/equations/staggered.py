@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from closure.equations.flow import Flow
+from closure.equations.flow import ForcedFlow
 from closure.errors import SetupError
 from closure.grid import Grid
 from closure.tensors import Constant, PerSample, State
@@ -13,7 +13,7 @@ from closure.tensors import Constant, PerSample, State
 X, Y = -2, -1
 
 
-class StaggeredFlow(Flow):
+class StaggeredFlow(ForcedFlow):
     """du/dt = P m(u), where m is central convection, diffusion, drag and forcing, and P removes the divergence.
 
     Entry [i, j] of the fields u and v is the mean over the face of that cell towards larger x, and towards larger y.

@@ -35,6 +35,7 @@ class TestedModel:
     fields: int
     has_subgrid: bool
     is_driven: bool
+    climate: Callable[[], Any]  # which needs the fine simulation
 
 
 def _spectrum(x: TestedModel) -> dict[str, float]:
@@ -78,6 +79,7 @@ DIAGNOSTICS: dict[str, Diagnostic] = {
     "input_sensitivity": _input_sensitivity,
     "latent_spread": lambda x: sensitivity.latent_spread(x.model, x.test.head(EXTREMES_OVER), x.evaluation.steps),
     "long_run": _long_run,
+    "climate": lambda x: x.climate(),
     "balance": lambda x: balance.balance(x.model, x.test, x.evaluation, x.fields, int(x.has_subgrid), x.is_driven),
     "ensemble": _ensemble,
     "cost": lambda x: cost.seconds_per_snapshot(x.model, x.test),

@@ -19,7 +19,7 @@ TINY = 1e-30
 
 def flow_of(equation: Equation | None, user: str) -> Flow:
     if not isinstance(equation, Flow):
-        raise SetupError(f"{user} needs closure.NavierStokes or closure.StaggeredFlow, and units.network=false.")
+        raise SetupError(f"{user} needs closure.NavierStokes, StaggeredFlow or TwoLayerFlow, and units.network=false.")
     return equation
 
 
@@ -156,5 +156,5 @@ class Backscatter(FlowClosure):
         flux = (constant * flow.cell_size**2) ** 2 * flow.at_corners(size) * on_grid
         vorticity = flow.linear.from_modes(modes)
         # These are the means of psi times each rate, by parts.
-        viscosity = sample_mean(vorticity * flux) / (sample_mean(vorticity.square()) + TINY)
+        viscosity = flow.mean(vorticity * flux) / (flow.mean(vorticity.square()) + TINY)
         return squared * flow.linear.to_modes(flux) + share * viscosity * curvature

@@ -1,5 +1,6 @@
 """The figures of a run's diagnostics."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,28 @@ def draw_diagnostics(figures: Figures, found: dict[str, Any], shells: str = "") 
             axis.legend()
     if "long_run" in found:
         _long_run(figures, found, shells)
+    if "climate" in found:
+        _climate(figures, found["climate"], shells)
+
+
+def _climate(figures: Figures, found: dict[str, Any], shells: str) -> None:
+    for kind, quantities in found["curves"]["reference"].items():
+        rows, columns = min(2, len(quantities)), math.ceil(len(quantities) / 2)
+        layout = {"rows": rows, "columns": columns, "size": (0.6 + 3.2 * columns, 2.9 * rows), "squeeze": False}
+        with figures.figure(f"climate_{kind}", **layout) as axes:
+            for axis, name in zip(axes.T.flat, quantities, strict=False):
+                for label in ("model", "no network", "reference"):
+                    values = np.array(found["curves"][label][kind][name][0], float)
+                    places = np.arange(1, found["shells"] + 1)
+                    line = (places, values[places]) if kind == "spectral" else _cumulative(values)
+                    axis.plot(*line, label=label, **(REFERENCE_STYLE if label == "reference" else {}))
+                labels = (shells, literal(name)) if kind == "spectral" else (literal(name), "share of lower values")
+                axis.set(xlabel=labels[0], ylabel=labels[1])
+            axes[0, 0].legend(fontsize="small")
+
+
+def _cumulative(quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return quantiles, (np.arange(len(quantiles)) + 0.5) / len(quantiles)
 
 
 def _long_run(figures: Figures, found: dict[str, Any], shells: str) -> None:

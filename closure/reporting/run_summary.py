@@ -83,6 +83,19 @@ def _a_priori(scores: dict[str, Any]) -> str:
     return f"A priori, against the exact term{over} on the validation data: {text}."
 
 
+def _climate(scores: dict[str, Any]) -> str:
+    def both(part: dict[str, Any]) -> str:
+        return " and ".join(estimate("correlation", part[kind]) for kind in ("distribution", "spectral"))
+
+    if scores["diverged"] or scores["unclosed_diverged"]:
+        counts = f"{scores['diverged']} runs of this model and {scores['unclosed_diverged']} with no network"
+        return f"Climate: there is no score, because {counts} diverged."
+    return (
+        f"Climate: the distribution and spectral scores are {both(scores)}. No network scores 0, and a second "
+        f"ensemble of fine runs {both(scores['ceiling'])}."
+    )
+
+
 def _routes(metrics: dict[str, Any]) -> list[str]:
     """Runs of release 0.1 stored none."""
     routes, reasons = metrics.get("route", {}), metrics.get("route_reasons", {})
@@ -126,6 +139,8 @@ def print_summary(metrics: dict[str, Any], path: Path) -> None:
         console.print(f"Validation {METRICS[names[0]].label}: {estimate(names[0], validation[names[0]])}.")
     if metrics.get("a_priori"):
         console.print(_a_priori(metrics["a_priori"]))
+    if "climate" in metrics:
+        console.print(_climate(metrics["climate"]))
     if warning := verdict(metrics):
         console.print(warning)
     if published["value"] is not None:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from closure import resources
-from closure.app.build import datasets, equations, models, own_measures, simulations, symmetries
+from closure.app.build import climates, datasets, equations, models, own_measures, simulations, symmetries
 from closure.app.build.placement import placement
 from closure.app.config.schema import SPLITS, Resolved
 from closure.calibration import probes
@@ -110,6 +110,8 @@ def _checked_model(settings: Resolved) -> Model:
     if settings.network.is_own or settings.pde.is_own:
         probes.require_repeatable(models.model(settings), models.model(settings), grid)
     diagnostics.check(settings.evaluation.shipped_diagnostics, model)
+    if "climate" in settings.evaluation.diagnostics:
+        climates.require_possible(settings.on_test_domain())
     needed = diagnostics.snapshots_needed(
         settings.evaluation.shipped_diagnostics, model, settings.evaluation.long_run_steps
     )

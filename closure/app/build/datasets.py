@@ -33,15 +33,24 @@ def _compression_runs(settings: Resolved) -> Plain:
     return {"trajectories": min(train.trajectories, COMPRESSION_TRAJECTORIES), "snapshots": train.snapshots}
 
 
+def fine_entry(settings: Resolved) -> tuple[str, Plain]:
+    """A label, and all that decides the fine states."""
+    data = settings.data
+    key = data.plain(include={*(files.IMPORT_KEYS if data.path else GENERATION_KEYS), "digest"})
+    key |= data.plain(include={"early_spin_up", "device"}, exclude_defaults=True)
+    if data.path:
+        return "file", key | {"shares": data.split, "readers": readers.REVISION}
+    label = plain_name(str(data.fine.target).rpartition(".")[2].lower())
+    return label, key | {"fine": data.fine.plain(exclude_defaults=True)}
+
+
 def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
     """A label, and all that decides the split's contents."""
-    data, coarse = settings.data, equations.physics(settings)
-    key = data.plain(include={*(files.IMPORT_KEYS if data.path else GENERATION_KEYS), "digest"})
+    data, coarse, (label, key) = settings.data, equations.physics(settings), fine_entry(settings)
     key |= getattr(data, split).sizes | {"split": split}
     key |= {"coarse_cells": coarse.grid.shape, "coarse_channels": coarse.channels}
     if data.conditions:
         key["conditions"] = data.plain()["conditions"], getattr(data, split).plain()["conditions"]
-    key |= data.plain(include={"early_spin_up", "device"}, exclude_defaults=True)
     if data.filter != "block_average":
         key["filter"] = [data.filter, data.filter_width]
     if settings.pde.subgrid:
@@ -50,10 +59,7 @@ def _cache_entry(settings: Resolved, split: str) -> tuple[str, Plain]:
         key["shifts"] = data.shifts
     if data.path and settings.pde.has_walls:
         key["boundary"] = settings.pde.boundary
-    if data.path:
-        return f"file-{split}", key | {"shares": data.split, "readers": readers.REVISION}
-    label = plain_name(str(data.fine.target).rpartition(".")[2].lower())
-    return f"{label}-{split}", key | {"fine": data.fine.plain(exclude_defaults=True)}
+    return f"{label}-{split}", key
 
 
 def path(settings: Resolved, split: str) -> Path:

@@ -222,7 +222,8 @@ class Scoring(Section, Generic[Auto]):
     cells: Count | None = key(None, "Scores read the fields averaged to so many cells along each axis.")
     domain_factor: Count = key(1, "Tests on a domain so many times as long, with cells of the same size.")
     diagnostics: tuple[str | Call, ...] = key((), "Further measurements, such as [long_run,{_target_:my.function}].")
-    long_run_steps: Count = key(4000, "The length of the lyapunov and long_run forecasts.")
+    long_run_steps: Count = key(4000, "The length of the lyapunov, long_run and climate forecasts.")
+    climate_runs: Count = key(6, "The runs in each ensemble of the climate diagnostic.")
 
     @property
     def shipped_diagnostics(self) -> list[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from closure.acceleration import Accelerator
-from closure.app.build import datasets, equations, models, own_measures
+from closure.app.build import climates, datasets, equations, models, own_measures
 from closure.app.config.schema import Resolved
 from closure.data import Trajectories
 from closure.data.forecasts import write_forecasts
@@ -56,6 +56,8 @@ class Assessment:
         write_stamped(self.path / "scores.json", details | {"transfer": transfers})
         if found := self._diagnostics(test, validation):
             write_stamped(self.path / "diagnostics.json", found)
+        if "climate" in found:
+            results["climate"] = {key: x for key, x in found["climate"].items() if key != "curves"}
         figures = self._figures(test.dt, first, scores) if settings.figures else None
         if figures:
             from closure.reporting.diagnostic_figures import draw_diagnostics
@@ -116,9 +118,13 @@ class Assessment:
         test = datasets.with_longer_conditions(settings, test, diagnostics.snapshots_needed(names, model, steps))
         is_driven = settings.pde.boundary != "periodic" or any(settings.data.condition_axes.values())
         layout = equations.known(settings).channels, bool(settings.pde.subgrid), is_driven
-        tested = diagnostics.TestedModel(model, test, validation, self.evaluation, steps, *layout)
+        tested = diagnostics.TestedModel(model, test, validation, self.evaluation, steps, *layout, self._climate)
         with self.accelerator.active(label="diagnostics"):
             return diagnostics.run(names, tested, self.baseline, own_measures.diagnostics(settings))
+
+    def _climate(self) -> dict[str, Any]:
+        assert self.baseline
+        return climates.scores(self.settings, self.scored["test"], self.baseline)
 
     def _figures(self, dt: float, first: dict[str, torch.Tensor], scores: dict[str, Scores]) -> "Figures":
         from closure.reporting.run_figures import Figures  # matplotlib takes a while to load

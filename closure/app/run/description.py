@@ -17,11 +17,16 @@ SCHEMES = {
     "closure.SkewSymmetricBurgers": "skew_symmetric_finite_difference",
     "closure.NavierStokes": "spectral",
     "closure.StaggeredFlow": "staggered_finite_volume",
+    "closure.TwoLayerFlow": "spectral",
     "closure.Lorenz96": "none",
     "closure.NoEquation": "none",
 }
 # A program applies it to the network's output. With plain weights that is left to their reader.
-CONSTRAINTS = {"closure.NavierStokes": "zero mean", "closure.StaggeredFlow": "zero divergence"}
+CONSTRAINTS = {
+    "closure.NavierStokes": "zero mean",
+    "closure.TwoLayerFlow": "zero mean",
+    "closure.StaggeredFlow": "zero divergence",
+}
 USES = {
     ("continuous", True): "Add the output to du/dt of the coarse equation, at every stage of the time solver.",
     ("continuous", False): "The output is the whole of du/dt.",
