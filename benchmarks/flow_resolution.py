@@ -1,8 +1,9 @@
 """For how long the reference of the Kolmogorov experiments agrees with one on twice the cells along each axis.
 
-python -m benchmarks.flow_resolution
+python -m benchmarks.flow_resolution [KEY=VALUE ...]
 """
 
+import sys
 from dataclasses import replace
 
 import torch
@@ -10,7 +11,9 @@ import torch
 from closure.app.build import simulations
 from closure.app.config.arguments import parse
 from closure.app.config.composition import Composer
-from closure.app.resolve import outline
+from closure.app.config.schema import Resolved
+from closure.app.resolve import outline, with_data
+from closure.app.resolve.fingerprint import stamped
 from closure.app.resolve.pending import provisional
 from closure.data.filters import resampled
 from closure.evaluation.correlation import cosines
@@ -19,10 +22,14 @@ from closure.rollout import rollout
 TRAJECTORIES, TIMES = 2, 8
 
 
+def settings_of(*overrides: str) -> Resolved:
+    return stamped(provisional(with_data(outline(Composer()(parse(list(overrides))).config, []), [])))
+
+
 @torch.no_grad()
 def main() -> None:
     """Both start from the fine state at the first snapshot of a test trajectory. They are compared when filtered."""
-    settings = provisional(outline(Composer()(parse(["+experiment=kolmogorov"])).config, []))
+    settings = settings_of("+experiment=kolmogorov", *sys.argv[1:])
     doubled = {
         "data.fine.cells": [2 * n for n in settings.data.fine.cells],
         "data.solver.step": settings.data.solver.step / 2,

@@ -22,6 +22,7 @@ from .equations.two_layer import TwoLayerFlow
 from .equations.walled import Walled
 from .errors import SetupError
 from .evaluation import Evaluation
+from .evaluation.spectra import SpectrumBias
 from .gradients import BacksolveAdjoint, ForwardSensitivity, interpolating_adjoint, quadrature_adjoint
 from .grid import Grid
 from .linear import Linear, Stencil
@@ -31,6 +32,7 @@ from .networks.dense import MLP
 from .networks.flow_closures import Backscatter, DynamicSmagorinsky, ExponentialFilter, GradientModel, Leith
 from .networks.flow_network import FlowNet
 from .networks.fourier import FNO
+from .networks.gated_flux import GatedFlux
 from .networks.residual import ResNet
 from .networks.unet import UNet
 from .solvers import ETDRK, AdaptiveSolver, FixedSolver, KenCarp47, Rodas4P, RungeKutta, TorchdiffeqSolver
@@ -66,6 +68,7 @@ __all__ = [
     "FlowNet",
     "ForwardSensitivity",
     "Galerkin",
+    "GatedFlux",
     "GradientModel",
     "Grid",
     "InflowOutflow",
@@ -93,6 +96,7 @@ __all__ = [
     "Simulation",
     "SkewSymmetricBurgers",
     "Smagorinsky",
+    "SpectrumBias",
     "Stage",
     "StaggeredFlow",
     "Stencil",

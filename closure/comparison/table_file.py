@@ -17,7 +17,10 @@ References = str | list[str]
 
 @dataclass(frozen=True)
 class Run:
-    """`overrides` always apply, then those of the mode. `like` extends a run; `of` evaluates its weights."""
+    """`overrides` always apply, then those of the mode.
+
+    `like` extends a run, `of` evaluates its weights, and `tunes` trains on from them.
+    """
 
     overrides: str = ""
     fast: str = ""
@@ -25,6 +28,7 @@ class Run:
     weights: str = ""
     like: str | None = None
     of: str | None = None
+    tunes: str | None = None
     only: list[Literal["fast", "thesis", "weights"]] | None = None
 
 
@@ -112,13 +116,14 @@ class Table:
 
 
 class FullRun(NamedTuple):
-    """A run with everything that it inherits. `parent` is the run whose weights it evaluates."""
+    """A run with everything that it inherits. `parent` is the run whose weights it takes, by the key `link`."""
 
     label: str
     overrides: tuple[str, ...]
     parent: "FullRun | None"
     modes: tuple[str, ...]
     seeds: int = 1
+    link: str = "run"
 
 
 def listed(value: Any) -> list[Any]:
@@ -170,7 +175,7 @@ class Library:
         run, label = table.runs[name], f"{table.name}/{name}"
         if label in seen:
             raise SetupError(f"The run {label} is defined in terms of itself.")
-        source = run.of or run.like
+        source = run.of or run.tunes or run.like
         base = self.full_run(table, source, mode, (*seen, label)) if source else FullRun("", (), None, MODES)
         # Published weights are evaluated as the thesis protocol defines their model.
         texts = (run.overrides, run.thesis, run.weights) if mode == "weights" else (run.overrides, getattr(run, mode))
@@ -179,7 +184,8 @@ class Library:
         except ValueError as error:
             raise SetupError(f"The overrides of {label} cannot be read: {error}.") from None
         modes = tuple(mode for mode in base.modes if mode in (run.only or MODES))
-        return FullRun(label, (*base.overrides, *own), base if run.of else base.parent, modes, table.seeds)
+        parent, link = (base, "run" if run.of else "init") if run.of or run.tunes else (base.parent, base.link)
+        return FullRun(label, (*base.overrides, *own), parent, modes, table.seeds, link)
 
 
 def _read(path: Path) -> Table:
@@ -196,8 +202,8 @@ def _read(path: Path) -> Table:
 
 def _check(table: Table) -> None:
     for name, run in table.runs.items():
-        if run.like and run.of:
-            raise SetupError(f"the run {name} has both like and of. Keep one.")
+        if len(given := [key for key in ("like", "of", "tunes") if getattr(run, key)]) > 1:
+            raise SetupError(f"the run {name} has both {given[0]} and {given[1]}. Keep one.")
     for row in table.rows:
         runs, count = listed(row.run), len(table.columns)
         if not runs or not count or count % len(runs) or len(row.published or table.columns) != count:

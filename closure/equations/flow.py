@@ -52,6 +52,10 @@ class Flow(Equation):
         """As (batch * layer, 1, *modes)."""
         raise NotImplementedError
 
+    def carried_modes(self, u: State) -> Tensor:
+        """Likewise, of what the flow carries along: the vorticity, or the potential vorticity of each layer."""
+        return self.vorticity_modes(u)
+
     def from_vorticity(self, modes: Tensor) -> State:
         """The rate of change under a force with this curl. With one layer, it is also the state of a vorticity."""
         raise NotImplementedError

@@ -8,8 +8,9 @@ from torch.nn import functional
 
 from closure import conditions
 from closure.equations.flow import ForcedFlow
-from closure.errors import SetupError
+from closure.errors import SetupError, require_range
 from closure.grid import Grid
+from closure.linear import Linear
 from closure.tensors import PerSample, State
 
 # The share of the modes that take part in products, and the size of the grid on which those are taken.
@@ -24,6 +25,9 @@ class NavierStokes(ForcedFlow):
     Under `dealiasing="two_thirds"`, only the modes below two thirds of the Nyquist mode are advected. Under
     "three_halves" all are, by products on a grid 1.5 times as fine. Both conserve energy and enstrophy. A number from 1
     to 1.5 takes a grid so many times as fine, which aliases the products of the shortest waves, and "none" means 1.
+
+    A `filter_rate` damps the waves that are beyond `filter_cutoff` of the Nyquist mode along an axis. It grows with the
+    fourth power of the excess, and reaches that rate at the Nyquist mode.
     """
 
     names, parities, is_spectral = ("vorticity",), ("pseudoscalar",), True
@@ -36,8 +40,16 @@ class NavierStokes(ForcedFlow):
         forcing: float | str = 0.0,
         forcing_wavenumber: float = 4.0,
         dealiasing: str | float = "two_thirds",
+        filter_rate: float = 0.0,
+        filter_cutoff: float = 0.7,
     ) -> None:
         super().__init__(grid, viscosity, drag, forcing, forcing_wavenumber)
+        require_range("filter_rate", filter_rate)
+        require_range("filter_cutoff", filter_cutoff, 0, 0.99)
+        if filter_rate:
+            shares = (2 * grid.mode_numbers(axis).abs() / grid.shape[axis] for axis in grid.axes)
+            along_x, along_y = (((share - filter_cutoff).relu() / (1 - filter_cutoff)) ** 4 for share in shares)
+            self.linear += Linear(grid, -filter_rate * (along_x + along_y))
         if not (dealiasing in DEALIASING or (isinstance(dealiasing, int | float) and 1 <= dealiasing <= 1.5)):
             raise SetupError(f"dealiasing must be {', '.join(DEALIASING)} or from 1 to 1.5, not {dealiasing!r}.")
         share, refinement = DEALIASING[dealiasing] if isinstance(dealiasing, str) else (1.0, dealiasing)

@@ -82,6 +82,9 @@ class TwoLayerFlow(Flow):
     def vorticity_modes(self, u: State) -> Tensor:
         return self._vorticity(self.linear.to_modes(u)).flatten(0, 1)[:, None]
 
+    def carried_modes(self, u: State) -> Tensor:
+        return self.linear.to_modes(u.flatten(0, 1)[:, None])
+
     def from_vorticity(self, modes: Tensor) -> State:
         return self.linear.from_modes(modes).view(-1, self.channels, *self.grid.shape)
 

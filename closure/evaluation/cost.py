@@ -14,7 +14,7 @@ from closure.rollout import rollout
 from closure.solvers.base import Solver, Step, Work
 from closure.tensors import per_sample
 
-BATCH, STEPS, REPEATS = 32, 32, 15
+BATCH, STEPS, REPEATS, ENOUGH_SECONDS = 32, 32, 15, 8.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def work(model: ContinuousModel, data: Trajectories, intervals: int) -> dict[str
 def seconds_per_snapshot(model: Model, test: Trajectories) -> float:
     """Seconds for one snapshot of one forecast. The least of several tries is the one that others disturbed least."""
     first = torch.arange(BATCH) % len(test)
-    batch, steps = test.take(first, 0 * first, model.warmup), STEPS * model.warmup
+    batch = test.take(first, 0 * first, model.warmup)
+    # On a small grid, the call that warms up would otherwise count.
+    steps = STEPS * (model.warmup if batch.snapshots[0, 0].numel() < 1024 else 1)
     start = batch.start_times + (model.warmup - 1) * batch.dt
 
     def measure() -> float:
@@ -66,4 +68,7 @@ def seconds_per_snapshot(model: Model, test: Trajectories) -> float:
         rollout(model, batch.snapshots, steps, start, conditions=batch.conditions)[:, -1].cpu()
         return time.perf_counter() - started
 
-    return min(measure() for _ in range(REPEATS)) / (BATCH * (steps + model.warmup - 1))
+    tries = [measure(), measure()]
+    while len(tries) < REPEATS and sum(tries) < ENOUGH_SECONDS:
+        tries.append(measure())
+    return min(tries) / (BATCH * (steps + model.warmup - 1))

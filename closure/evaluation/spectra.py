@@ -5,9 +5,12 @@ import math
 import torch
 from torch import Tensor
 
+from closure.errors import require_range
 from closure.grid import Grid
 from closure.tensors import Snapshots
 from closure.walls import WalledGrid
+
+FLOOR = 1e-8  # of a spectrum's peak, below which its bias does not count
 
 
 def cross_spectrum(a: Snapshots, b: Snapshots, grid: Grid | None = None) -> Tensor:
@@ -30,6 +33,28 @@ def cross_spectrum(a: Snapshots, b: Snapshots, grid: Grid | None = None) -> Tens
     is_unpaired = 2 * torch.arange(first.shape[-1], device=a.device) % shape[-1] == 0
     products = ((first.conj() * second).real.mean(2) * torch.where(is_unpaired, 1, 2)).flatten(2)
     return products.new_zeros(*a.shape[:2], int(shells.max()) + 1).index_add(2, shells, products)
+
+
+class SpectrumBias:
+    """A term of the loss: the mean over fields and shells of |log(forecast's spectrum / reference's)|.
+
+    A squared error rewards a model for damping what it cannot predict, which drains a long run. This term does not, as
+    each spectrum is summed over all windows and steps first. It leaves out the shortest waves beyond the `share`.
+    """
+
+    def __init__(self, grid: Grid, share: float = 1.0) -> None:
+        grid.require_space("SpectrumBias", "Leave it out.")
+        require_range("share", share, 0, 1)
+        self.grid, self.shells = (
+            grid,
+            slice(1, max(2, round(share * max(grid.domain_extent) / (2 * max(grid.spacing))))),
+        )
+
+    def __call__(self, prediction: Snapshots, reference: Snapshots) -> Tensor:
+        by_field = (u.flatten(0, 1).transpose(0, 1).unsqueeze(2) for u in (prediction, reference))
+        ours, theirs = (cross_spectrum(u, u, self.grid).sum(1)[:, self.shells] for u in by_field)
+        floor = FLOOR * theirs.amax(1, keepdim=True) + torch.finfo(theirs.dtype).tiny
+        return ((ours + floor) / (theirs + floor)).log().abs().mean()
 
 
 def shell_label(grid: Grid) -> str:

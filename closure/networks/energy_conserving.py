@@ -20,6 +20,7 @@ class EnergyConservingClosure(nn.Module):
     k and q come from one `ConvNet` on a and f(u), and the B are learned convolutions. For any weights the first two
     terms are orthogonal to a, and the third, present if `dissipative`, takes energy away. The B give 0 for a constant
     u, so the sum of u is conserved. `a` is (u, s), or u alone. The `ConvNet` also reads the last `conditions` channels.
+    The closure is the sum of so many `terms` of that form, each with its own k, q and B.
     """
 
     def __init__(
@@ -36,11 +37,13 @@ class EnergyConservingClosure(nn.Module):
         rate_scale: float = 1.0,
         last_layer_gain: float = 1.0,
         conditions: int = 0,
+        terms: int = 1,
     ) -> None:
         super().__init__()
         equation.grid.require_space("The energy-conserving closure", WITHOUT_SPACE)
         require_choice("dissipative", dissipative, True, False)
         require_count("stencil_width", stencil_width, 3)
+        require_count("terms", terms)
         if stencil_width % 2 == 0:
             raise SetupError(f"stencil_width must be odd so that the stencil has a centre: try {stencil_width + 1}.")
         if inputs - conditions != outputs:
@@ -48,23 +51,23 @@ class EnergyConservingClosure(nn.Module):
         if isinstance(equation.grid, WalledGrid):
             raise SetupError("The energy-conserving closure would not conserve energy at walls. Use network=auto.")
         self.grid, self.resolved, self.dissipative = equation.grid, equation.channels, dissipative
+        self.fields = terms * outputs  # of each of k, q and B a
         self.coefficients = ConvNet(
-            equation.grid, inputs, outputs * (1 + dissipative), hidden, width, activation,
+            equation.grid, inputs, self.fields * (1 + dissipative), hidden, width, activation,
             input_scale=input_scale, last_layer_gain=last_layer_gain, rate_scale=rate_scale, equation=equation,
         )  # fmt: skip
         self.stencils = nn.Parameter(
-            torch.empty((2 + dissipative) * outputs, outputs, *[stencil_width] * self.grid.ndim)
+            torch.empty((2 + dissipative) * self.fields, outputs, *[stencil_width] * self.grid.ndim)
         )
         for stencil in self.stencils.data.split(outputs):
             nn.init.xavier_uniform_(stencil)
 
     def forward(self, inputs: State) -> State:
-        channels = self.stencils.shape[1]
-        a = inputs[:, :channels]
+        a = inputs[:, : self.stencils.shape[1]]
         on_u, on_s = self.stencils[:, : self.resolved], self.stencils[:, self.resolved :]
         stencils = torch.cat([on_u - on_u.mean(self.grid.axes, keepdim=True), on_s], 1)
-        k, *q = self.coefficients(inputs).split(channels, 1)
-        first, second, *third = self._convolve(a, stencils).split(channels, 1)
+        k, *q = self.coefficients(inputs).split(self.fields, 1)
+        first, second, *third = self._convolve(a, stencils).split(self.fields, 1)
         weighted = [-k * second, k * first, *([-(q[0] * q[0]) * third[0]] if self.dissipative else [])]
         return self._convolve(torch.cat(weighted, 1), stencils.transpose(0, 1).flip(self.grid.axes))
 

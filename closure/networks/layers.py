@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from closure.errors import SetupError, require_choice, require_count, require_positive, require_range
+from closure.grid import Grid
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
@@ -37,6 +38,21 @@ def require_layer_settings(
     require_positive("input_scale", input_scale)
     require_positive("output_scale", output_scale)
     require_range("last_layer_gain", last_layer_gain)
+
+
+def require_face_stencil(user: str, grid: Grid, width: int) -> None:
+    grid.require_space(user, WITHOUT_SPACE)
+    require_count("width", width, 2)
+    if width % 2:
+        raise SetupError(f"width must be even so that the stencil is centred on a face: try {width + 1}.")
+    if grid.ndim != 1:
+        raise SetupError(f"{user} needs one dimension. Use network=convolutional.")
+
+
+def gated(x: Tensor) -> Tensor:
+    """The first half of the channels, times tanh of the second."""
+    value, gate = x.chunk(2, 1)
+    return value * gate.tanh()
 
 
 def initialised(kind: Callable[[int, int], Any], sizes: Sequence[int], last_layer_gain: float) -> nn.ModuleList:

@@ -4,9 +4,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from closure.errors import SetupError, require_count, require_positive
+from closure.errors import SetupError, require_positive
 from closure.grid import Grid
-from closure.networks.layers import WITHOUT_SPACE
+from closure.networks.layers import require_face_stencil
 from closure.tensors import State
 
 
@@ -22,13 +22,10 @@ class QuadraticFlux(nn.Module):
         self, grid: Grid, inputs: int = 1, outputs: int = 1, width: int = 8, output_scale: float = 1.0
     ) -> None:
         super().__init__()
-        grid.require_space("The quadratic flux", WITHOUT_SPACE)
-        require_count("width", width, 2)
+        require_face_stencil("The quadratic flux", grid, width)
         require_positive("output_scale", output_scale)
-        if width % 2:
-            raise SetupError(f"width must be even so that the stencil is centred on a face: try {width + 1}.")
-        if (inputs, outputs, grid.ndim) != (1, 1, 1):
-            raise SetupError("The quadratic flux needs one field in one dimension. Use network=convolutional.")
+        if (inputs, outputs) != (1, 1):
+            raise SetupError("The quadratic flux needs one field. Use network=convolutional.")
         self.grid, self.width, self.output_scale = grid, width, output_scale
         # The weights of u[i] first, then those of u[i] u[i + gap] for each gap.
         self.weights = nn.ParameterList(torch.zeros(1, 1, count) for count in (width, *range(width, 0, -1)))

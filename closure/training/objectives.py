@@ -86,6 +86,7 @@ class TrajectoryLoss:
     def residuals(self, model: Model, batch: Trajectories) -> Tensor:
         past, reference = self._split(batch)
         errors = rollout(model, past, reference.shape[1], self._time(batch), conditions=batch.conditions) - reference
+        errors = self.smoothing(errors) if self.smoothing else errors
         errors = (self.units.of_changes().standard(errors, 2) if self.units else errors).flatten(2)
         weights = self._weights(batch)
         return (errors if weights is None else errors * weights.sqrt()[:, None]).flatten()
@@ -112,6 +113,7 @@ class DerivativeLoss:
     """
 
     units: Units | None = None
+    smoothing: Linear | None = None  # of the error
 
     def __call__(self, model: Model, batch: Trajectories, disturbance: Disturbance = UNDISTURBED) -> Tensor:
         with batch.conditions.at(batch.start_times, batch.snapshots[:, 0]):
@@ -122,7 +124,8 @@ class DerivativeLoss:
             return scan(self._body(model, squared=False), (), self._inputs(batch, None))[1][0].flatten()
 
     def _body(self, model: Model, squared: bool) -> "_SlopeError":
-        return _SlopeError(equation_to_fit(model), squared, self.units.of_changes() if self.units else None, model.dt)
+        scaling = self.units.of_changes() if self.units else None
+        return _SlopeError(equation_to_fit(model), squared, scaling, self.smoothing, model.dt)
 
     def _inputs(self, batch: Trajectories, noise: Tensor | None) -> Tensors:
         if batch.derivatives is None:
@@ -146,10 +149,12 @@ class _SlopeError:
     equation: Equation
     squared: bool
     scaling: Scaling | None
+    smoothing: Linear | None
     dt: float
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         time, u, label = inputs
         error = self.equation(time, u) - label
+        error = self.smoothing(error) if self.smoothing else error
         error = self.dt * self.scaling.standard(error) if self.scaling else error
         return (), (error.square() if self.squared else error,)

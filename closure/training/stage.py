@@ -40,6 +40,7 @@ class Stage:
     mirror: bool = False
     symmetries: tuple[Callable[[State], State], ...] = ()  # that `mirror` uses, if not -u(-x)
     loss_waves: float | None = None
+    loss_order: float = 1.0
     grid: Grid | None = None  # which `loss_waves` needs
     penalty: str | None = None
     penalty_weight: float = 1e-6
@@ -79,7 +80,8 @@ class Stage:
             require_count(name, getattr(self, name))
         for name in ("loss_decay", "input_noise", "penalty_weight"):
             require_range(name, getattr(self, name))
-        require_positive("learning_rate", self.learning_rate)
+        for name in ("learning_rate", "loss_order"):
+            require_positive(name, getattr(self, name))
         optional_counts = ("context", "snapshots", "truncate", "updates", "epochs", "patience")
         for name in (*optional_counts, "validation_steps", "validation_trajectories", "validation_snapshots"):
             if getattr(self, name) is not None:
@@ -87,16 +89,7 @@ class Stage:
         for name in ("teacher_forcing", "clip", "loss_waves"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
-        for name in (
-            "geometric",
-            "teacher_forcing",
-            "input_noise",
-            "penalty",
-            "loss_terms",
-            "loss_waves",
-            "clip",
-            "truncate",
-        ):
+        for name in ("geometric", "teacher_forcing", "input_noise", "penalty", "loss_terms", "clip", "truncate"):
             if self.optimiser == "gauss_newton" and getattr(self, name):
                 raise SetupError(
                     f"{name} does not apply to gauss_newton. Switch it off, or use training.optimiser=soap."
@@ -131,7 +124,7 @@ class Stage:
     def loss(self, model: Model) -> Objective:
         if self.objective == "derivative":
             equation_to_fit(model)
-            return DerivativeLoss(self.units)
+            return DerivativeLoss(self.units, self._smoothing)
         weighting = self.loss_decay, self.checkpoint, self.truncate, self.geometric, self.units
         terms = tuple(term for term in self.loss_terms if term.weight)
         return TrajectoryLoss(self.given_snapshots(model), *weighting, terms, self._smoothing)
@@ -143,7 +136,7 @@ class Stage:
         if not (self.grid and self.grid.ndim):
             raise SetupError("training.loss_waves needs a periodic grid. Leave it out.")
         wavenumber = 2 * math.pi * self.loss_waves / max(self.grid.domain_extent)
-        return Linear(self.grid, (1 + self.grid.wavenumbers_squared() / wavenumber**2) ** -0.5)
+        return Linear(self.grid, (1 + self.grid.wavenumbers_squared() / wavenumber**2) ** (-self.loss_order / 2))
 
     def rate_at(self, update: int, total: int) -> float:
         """`linear` rises over the first few percent of the updates and then falls to zero."""

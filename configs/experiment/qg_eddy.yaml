@@ -6,10 +6,11 @@ defaults:
   - override /pde: two_layer
   - override /data: two_layer
   - override /evaluation: two_layer
-  - override /model: closure
-  - override /network: backscatter
+  - override /model: corrector
+  - override /network: flow
   - override /solver: etdrk4
 
 name: qg_eddy
 solver: {step: 45000.0}
 units: {shift: auto, scale: auto, term: auto}
+network: {input_scale: null}

@@ -7,3 +7,5 @@ drag: 0.1
 forcing: 1.0
 forcing_wavenumber: 4.0
 dealiasing: 1.25
+filter_rate: 0.0
+filter_cutoff: 0.7

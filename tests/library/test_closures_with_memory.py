@@ -50,6 +50,25 @@ def test_quadratic_flux_is_the_difference_of_a_quadratic_form(seed):
     assert_close(term(u.view(1, 1, 8)).flatten(), flux - flux.roll(1))
 
 
+@given(seeds)
+def test_the_gated_flux_conserves_momentum_and_keeps_the_symmetries(seed):
+    term, u = randomised(closure.GatedFlux(GRID, hidden=[3, 3], width=4, mirror=True), seed), noise(2, 1, 8, seed=seed)
+    assert term(u).abs().max() > 1e-6
+    assert_close(term(u).sum(), 0.0)
+    assert_close(term(-u.flip(-1)), -term(u).flip(-1))
+    assert_close(term(u.roll(3, -1)), term(u).roll(3, -1))
+
+
+@pytest.mark.parametrize("objective", ["trajectory", "derivative"])
+def test_the_error_of_a_wave_is_divided_by_a_power_of_its_wavenumber(objective):
+    wave = (2 * math.pi * 3 * GRID.centres() / 4).sin().expand(1, 1, 1, 8)
+    batch = trajectories(torch.cat([0 * wave, wave], 1), derivatives=torch.cat([wave, wave], 1))
+    model = rk4_model(closure.ClosedEquation(closure.Burgers(GRID), closure.QuadraticFlux(GRID).double()), 0.1)
+    loss = closure.Stage(objective, 1, updates=1, loss_waves=2, loss_order=4, grid=GRID).loss(model)
+    assert_close(loss(model, batch), 0.5 / (1 + 1.5**2) ** 4)
+    assert_close(loss.residuals(model, batch).square().mean(), loss(model, batch))
+
+
 @pytest.mark.parametrize(("memory", "channels"), [(1, 1), (3, 1), (2, 2)])
 def test_network_reads_past_states_and_their_defects_oldest_first(memory, channels):
     term = network(GRID, channels * (2 * memory + 1), channels)

@@ -21,11 +21,12 @@ from closure.rollout import rollout
 T, seeds = times(0.3), st.integers(0, 1000)
 
 
-def structured(cells, subgrid=True, dissipative=False, stencil_width=3, seed=0, size=0.5):
+def structured(cells, subgrid=True, dissipative=False, stencil_width=3, seed=0, size=0.5, terms=1):
     """KdV with a closure of random weights."""
     physics = closure.KortewegDeVries(closure.Grid(cells, 1.1 * cells))
     base = closure.WithSubgrid(physics) if subgrid else physics
-    network = closure.EnergyConservingClosure(physics, base.channels, base.channels, [4], 3, stencil_width, dissipative)
+    sizes = base.channels, base.channels, [4], 3, stencil_width
+    network = closure.EnergyConservingClosure(physics, *sizes, dissipative, terms=terms)
     with torch.no_grad():
         for index, parameter in enumerate(network.double().parameters()):
             parameter.copy_(size * noise(*parameter.shape, seed=seed + index))
@@ -40,7 +41,7 @@ def forecast(equation, scheme, step, u, span):
 
 @given(st.integers(3, 12), st.booleans(), st.booleans(), st.sampled_from([3, 5]), seeds)
 def test_closure_conserves_momentum_and_adds_no_energy(cells, subgrid, dissipative, stencil_width, seed):
-    equation = structured(cells, subgrid, dissipative, stencil_width, seed)
+    equation = structured(cells, subgrid, dissipative, stencil_width, seed, terms=1 + seed % 3)
     a = noise(3, equation.channels, cells, seed=seed + 50)
     rate = equation(T, a).detach()
     rounding = 1e-13 * rate.abs().sum()

@@ -14,6 +14,8 @@ from closure.data import generation, storage
 from closure.data.cache import cached, read_if_intact
 from closure.data.filters import face_average
 from closure.modules import in_precision
+from closure.networks.mode_filters import filter_bank
+from closure.networks.wave_packets import WavePackets
 
 FORMS = [closure.NavierStokes, closure.StaggeredFlow]
 ZERO = torch.zeros(1, 1, 1, 1).double()
@@ -101,14 +103,79 @@ def test_the_skew_symmetric_closure_adds_no_energy_for_any_weights(seed, dissipa
     assert equation.divergence(term).abs().max() < 10 * rounding and term.mean((2, 3)).abs().max() < rounding
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_gradients_through_the_flow_and_its_network(form):
+def corrector(equation, latent=0, dt=0.1, **options):
+    count = equation.channels
+    torch.manual_seed(0)
+    network = closure.FlowNet(equation, 2 * count + latent, count + latent, dt, [3, 3], filters=2, **options)
+    predictor = closure.ContinuousModel(equation, closure.FixedSolver(closure.ETDRK(4), dt / 2), dt)
+    further = {"latent": latent, "prediction": True, "constraint": equation.constraint}
+    return closure.DiscreteModel(in_precision(network, torch.float64), dt, count, predictor, **further)
+
+
+@pytest.mark.parametrize(("form", "latent"), [(FORMS[0], 0), (FORMS[1], 0), (FORMS[0], 4)])
+def test_gradients_through_the_flow_and_its_network(form, latent):
     equation, u = flow(form, 8)
-    network = in_precision(closure.FlowNet(equation, 2 * u.shape[1], u.shape[1], 0.1, [3, 3]), torch.float64)
-    predictor = closure.ContinuousModel(equation, closure.FixedSolver(closure.ETDRK(4), 0.05), 0.1)
-    model = closure.DiscreteModel(network, 0.1, u.shape[1], predictor, prediction=True, constraint=equation.constraint)
+    model = corrector(equation, latent)
+    u = torch.cat([u, 0.3 * torch.randn(1, latent, 8, 8).double()], 1)
     assert torch.autograd.gradcheck(lambda state: model(ZERO, state), u.requires_grad_(), fast_mode=True)
     assert_close(model(ZERO, u.roll((2, 3), (2, 3))), model(ZERO, u).roll((2, 3), (2, 3)))
+
+
+def test_the_network_gives_the_same_term_on_a_doubled_domain():
+    equation, u = flow(closure.NavierStokes)
+    doubled = closure.NavierStokes(closure.Grid((32, 32), 4 * math.pi), 0.01)
+    small, large = corrector(equation, 2).network, corrector(doubled, 2).network
+    large.load_state_dict(small.state_dict())
+    inputs = torch.cat([u, u.roll(1, 2), torch.randn(1, 2, 16, 16).double()], 1)
+    assert_close(large(inputs.tile(2, 2)), small(inputs).tile(2, 2))
+
+
+def test_with_no_scale_a_slow_flow_has_a_term_that_goes_with_its_square():
+    equation = closure.TwoLayerFlow(closure.Grid((16, 16), 1e6))
+    network = corrector(equation, dt=1e-9, input_scale=None).network
+    inputs = 1e-6 * torch.randn(2, 4, 16, 16).double()
+    assert_close(1e12 * network(3 * inputs), 9e12 * network(inputs), atol=1e-6, rtol=1e-6)
+    assert_close(1e12 * network(inputs[1:]), 1e12 * network(inputs)[1:])
+
+
+@given(st.integers(0, 999))
+def test_a_trained_filter_is_a_real_convolution(seed):
+    torch.manual_seed(seed)
+    grid = closure.Grid((8, 10), 1.0)
+    linear, u = closure.Linear.zero(grid), torch.randn(1, 1, 8, 10).double()
+    modes = in_precision(filter_bank(grid, 2), torch.float64)(u) * linear.to_modes(u)
+    assert_close(linear.to_modes(linear.from_modes(modes)), modes)
+
+
+def test_a_packet_moves_as_the_short_wave_that_it_stands_for():
+    """Under a shear, each row moves by its own fraction of a cell. The wave is beyond the grid's Nyquist mode."""
+    grid = closure.Grid((32, 32), 32.0)
+    packets, x, y = WavePackets(grid, 4), grid.centres(0), grid.centres(1)
+    kx, ky = ((packets.carriers.exact[axis] * 32 / (2 * math.pi)).round() * 2 * math.pi / 32 for axis in (0, 1))
+    assert (torch.maximum(kx.abs(), ky.abs()) > math.pi).all()
+
+    def waves(x, y):
+        return torch.cat([(kx * x + ky * y).cos(), (kx * x + ky * y).sin()])[None]
+
+    u, v = (1.3 * (2 * math.pi * y / 32).sin()).expand(32, 32), torch.full((32, 32), -0.4).double()
+    rise = (2 * math.pi * y / 32).cos() - (2 * math.pi * (y + 0.4) / 32).cos()
+    expected = waves(x - 1.3 * 32 / (2 * math.pi * 0.4) * rise, y + 0.4)
+    assert (packets.moved(waves(x, y), torch.stack([u, v])[None]) - expected).square().mean().sqrt() < 0.02
+
+
+def test_the_spectral_filter_damps_each_axis_at_its_rate():
+    grid = closure.Grid((16, 16), 2 * math.pi)
+    plain, filtered = (closure.NavierStokes(grid, filter_rate=rate, filter_cutoff=0.5) for rate in (0.0, 3.0))
+    u = ((6 * grid.centres(0)).sin() * (7 * grid.centres(1)).cos())[None, None]
+    assert_close(filtered(ZERO, u) - plain(ZERO, u), -3 * (0.5**4 + 0.75**4) * u)
+
+
+@given(st.floats(0.2, 5.0))
+def test_the_bias_of_a_spectrum_ignores_phases(factor):
+    torch.manual_seed(0)
+    bias, u = closure.SpectrumBias(closure.Grid((8, 8), 1.0)), torch.randn(2, 3, 2, 8, 8).double()
+    scaled = u.roll(3, 3).flip(0) * torch.tensor([factor, 1.0], dtype=u.dtype).view(2, 1, 1)
+    assert float(bias(scaled, u)) == pytest.approx(abs(math.log(factor)), abs=1e-6)
 
 
 @pytest.fixture

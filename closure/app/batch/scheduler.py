@@ -40,7 +40,7 @@ class Job:
     label: str
     config: Config
     path: Path
-    parent: "Job | None" = None  # whose weights it evaluates
+    parent: "Job | None" = None  # whose weights it takes
     record: dict[str, Any] | None = None  # kept beside the run, with the job's error
     size: float = 0.0  # of its work, in any unit
     error: str | None = None
@@ -124,7 +124,7 @@ def _attempt(job: Job) -> str | None:
     logger.info("Starting %s in %s", job.label, job.path)
     try:
         if job.parent and job.parent.error:
-            raise SetupError(f"It evaluates {job.parent.label}, which failed.")
+            raise SetupError(f"It takes the weights of {job.parent.label}, which failed.")
         status = run_job(job.config, job.path, reuse=True)["status"]
         logger.info("%s %s after %.0f s.", job.label, status, time.monotonic() - started)
     except (Exception, SystemExit) as error:

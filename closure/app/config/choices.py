@@ -97,12 +97,14 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
     objectives = {stage["objective"] for stage in stages}
     if config.will_train and "trajectory" not in objectives and "work" not in config.evaluation.diagnostics:
         keys = [f"training.{key}" for key in ("unroll", "ramp", "loss_decay", "geometric", "teacher_forcing")]
-        keys += ["training.loss_terms", "training.loss_waves"]
+        keys += ["training.loss_terms"]
         yield "training=trajectory", [*keys, *["gradient"] * (config.gradient.method != "backprop")]
     if "derivative" not in objectives:
         yield "training=derivative", ["training.labels"]
     if not any(stage["penalty"] for stage in stages):
         yield "a training.penalty", ["training.penalty_weight"]
+    if not any(stage["loss_waves"] for stage in stages):
+        yield "training.loss_waves", ["training.loss_order"]
     if not config.solver.has_tolerances:
         yield "solver.adaptive=true", ["solver.rtol", "solver.atol", "solver.max_steps"]
     if not (model.kind == "continuous" and model.memory):

@@ -17,6 +17,7 @@ from closure.app.tables.options import Options
 from closure.app.tables.plan import Plan
 from closure.comparison import output
 from closure.errors import SetupError
+from closure.keys import Plain
 from closure.models import Model
 from closure.processes import workers
 from closure.resources import require_writable
@@ -87,7 +88,9 @@ def _read(arguments: list[Argument]) -> tuple[Options, list[Argument]]:
 
 def _checked(job: Job, is_remote: bool) -> tuple[Resolved, Model]:
     # The machine that submits to a cluster need not have its GPUs.
-    settings = provisional(outline(job.config.replacing({"device": "cpu"} if is_remote else {}), []))
+    changes: Plain = {"device": "cpu"} if is_remote else {}
+    changes |= {"init": None} if job.parent else {}  # which may not have been trained yet
+    settings = provisional(outline(job.config.replacing(changes), []))
     model = checks.checked_model(settings)
     if settings.weights:
         author_weights.load_into(model, settings)

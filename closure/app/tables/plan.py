@@ -97,11 +97,8 @@ class Plan:
         jobs = []
         for seed, parent in enumerate(parents, config.seed):
             label = run.label + (f", seed {seed}" if len(parents) > 1 else "")
-            jobs.append(
-                self._job(
-                    label, config.replacing({"seed": seed, "run": str(parent.path) if parent else config.run}), parent
-                )
-            )
+            weights_from = {run.link: str(parent.path)} if parent else {}
+            jobs.append(self._job(label, config.replacing({"seed": seed} | weights_from), parent))
         return jobs
 
     def _job(self, label: str, config: Config, parent: Job | None) -> Job:

@@ -11,10 +11,11 @@ scaling: {output_scale: 0.02}
 training:
   optimiser: gauss_newton
   learning_rate: 1.0
-  # Only over a long window do the errors that grow outweigh those that the equation damps.
-  unroll: 96
-  loss_decay: 0.05
-  updates: 10
+  # The equation damps errors in short waves at once, and they would otherwise make up most of the loss.
+  loss_waves: 12
+  loss_order: 4
+  unroll: 64
+  updates: 6
   batch_size: 64
   validate_every: 1
   stages:

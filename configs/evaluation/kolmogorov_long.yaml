@@ -1,0 +1,3 @@
+context: 41
+steps: 220
+correlation: 0.95
