@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from closure.errors import require_range
+from closure.errors import require_positive
 from closure.grid import Grid
 from closure.tensors import Snapshots
 from closure.walls import WalledGrid
@@ -39,12 +39,12 @@ class SpectrumBias:
     """A term of the loss: the mean over fields and shells of |log(forecast's spectrum / reference's)|.
 
     A squared error rewards a model for damping what it cannot predict, which drains a long run. This term does not, as
-    each spectrum is summed over all windows and steps first. It leaves out the shortest waves beyond the `share`.
+    each spectrum is summed over all windows and steps first. The shells end at that `share` of the Nyquist mode.
     """
 
     def __init__(self, grid: Grid, share: float = 1.0) -> None:
         grid.require_space("SpectrumBias", "Leave it out.")
-        require_range("share", share, 0, 1)
+        require_positive("share", share)
         self.grid, self.shells = (
             grid,
             slice(1, max(2, round(share * max(grid.domain_extent) / (2 * max(grid.spacing))))),

@@ -8,7 +8,7 @@ fine:
   depth_ratio: ${pde.depth_ratio}
   deformation_radius: ${pde.deformation_radius}
   shear: ${pde.shear}
-  filter_rate: ${pde.filter_rate}
+  filter_rate: 6.5556e-3
 initial_condition: {_target_: closure.WhiteNoise, deviation: 2.0e-6}
 solver: {method: etdrk4, step: 11250.0}
 dtype: float32

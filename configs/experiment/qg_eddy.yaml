@@ -13,4 +13,5 @@ defaults:
 name: qg_eddy
 solver: {step: 45000.0}
 units: {shift: auto, scale: auto, term: auto}
-network: {input_scale: null}
+network: {hidden: [12, 12], input_scale: null}
+pde: {filter_rate: 5.0e-6}  # the closure does most of the filter's work, and keeps the short waves

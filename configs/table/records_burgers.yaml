@@ -1,4 +1,4 @@
-title: "The record on the thesis's Burgers task"
+title: "The records on the thesis's Burgers task"
 metric: rmse
 published_trajectories: 32
 seeds: 3
@@ -8,6 +8,9 @@ runs:
   burgers:
     overrides: +experiment=burgers_best evaluation.diagnostics=[cost,long_run] evaluation.long_run_steps=900
     only: [fast]
+  small:
+    overrides: +experiment=burgers_best_small evaluation.diagnostics=[cost,long_run] evaluation.long_run_steps=900
+    only: [fast]
 
 columns:
   - {label: RMSE, value: rmse, digits: 4, better: lower}
@@ -16,6 +19,7 @@ columns:
   - {label: Largest value, value: long_run.largest_value, digits: 2}
 rows:
   - {label: Burgers, run: burgers, published: [0.0050, null, null, null]}
+  - {label: "Burgers, at the thesis's size", run: small, published: [0.0050, null, null, null]}
 
 figures:
   - {kind: run, runs: burgers, name: forecast, caption: A test forecast of the Burgers record.}

@@ -106,6 +106,16 @@ def test_killed_parallel_table_goes_on_and_gives_the_spread_over_seeds(spawn, cl
     assert f"sd over seeds {np.std(values, ddof=1):.3g}" in rows(tmp_path)["same"]["status"]
 
 
+def test_a_table_trains_on_from_the_weights_of_a_run(cli, command, tmp_path):
+    table = TABLE.partition("figures:")[0].replace("{like: a}", "{tunes: a, overrides: training.learning_rate=1e-12}")
+    (tmp_path / "own.yaml").write_text(table.replace("run: euler", "run: a").partition("conclusions:")[0])
+    assert cli(*command).code == 0
+    found = rows(tmp_path)
+    assert len(trained(tmp_path)) == 2
+    assert float(found["same"]["value"]) == pytest.approx(float(found["euler"]["value"]), rel=1e-5)
+    assert "0 of 2 runs to do" in cli(*command, "dry_run=true").out
+
+
 def test_failed_run_shows_as_such_with_its_evaluations(cli, command, tmp_path):
     outcome = cli(*command, "data.fine.time_scale=1e-6")
     assert outcome.code == 1 and "blew up" in outcome.out

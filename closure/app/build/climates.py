@@ -28,7 +28,7 @@ def require_possible(settings: Resolved) -> None:
             "The climate diagnostic needs a simulated equation on a periodic grid, with no conditions and no subgrid "
             "variable. Use long_run."
         )
-    if quantity_names(equations.equation(settings, fine=True)) != quantity_names(models.baseline(settings).equation):
+    if quantity_names(equations.equation(settings, fine=True)) != quantity_names(_yardstick(settings).equation):
         raise SetupError("The climate diagnostic needs the same fields on the fine and the coarse grid. Use long_run.")
     if not all(_path(settings, "test", row).is_file() for row in range(settings.evaluation.climate_runs)):
         resources.require_writable(Path(data.cache_dir).expanduser(), "data.cache_dir")
@@ -37,8 +37,15 @@ def require_possible(settings: Resolved) -> None:
 def scores(settings: Resolved, model: Model, unclosed: ContinuousModel) -> dict[str, Any]:
     test, validation = (reference(settings, ensemble) for ensemble in ("test", "validation"))
     like = example_weight(model)
-    found, baseline = (of_coarse(settings, x, unclosed, like) for x in (model, unclosed))
+    yardstick = _yardstick(settings)
+    found, baseline = of_coarse(settings, model, unclosed, like), of_coarse(settings, yardstick, yardstick, like)
     return comparison(found, baseline, test, validation, unclosed.equation.grid)
+
+
+def _yardstick(settings: Resolved) -> ContinuousModel:
+    """The coarse equation that scores 0."""
+    changes = {f"pde.{key}": value for key, value in settings.evaluation.climate_baseline.items()}
+    return models.baseline(settings.replacing(changes))
 
 
 def of_coarse(settings: Resolved, model: Model, unclosed: ContinuousModel, like: torch.Tensor) -> Climate:

@@ -116,7 +116,7 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
     if not {"lyapunov", "long_run", "ensemble", "climate"} & set(config.evaluation.shipped_diagnostics):
         yield "a diagnostic that runs for long", ["evaluation.long_run_steps"]
     if "climate" not in config.evaluation.diagnostics:
-        yield "evaluation.diagnostics=[climate]", ["evaluation.climate_runs"]
+        yield "evaluation.diagnostics=[climate]", ["evaluation.climate_runs", "evaluation.climate_baseline"]
     if config.data.fine.cells != AUTO:
         yield "data.fine.cells=auto", ["data.tolerance"]
     if all(isinstance(x["unroll"], int) and x["unroll"] <= (config.gradient.truncate or 0) for x in stages):

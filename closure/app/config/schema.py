@@ -225,6 +225,7 @@ class Scoring(Section, Generic[Auto]):
     diagnostics: tuple[str | Call, ...] = key((), "Further measurements, such as [long_run,{_target_:my.function}].")
     long_run_steps: Count = key(4000, "The length of the lyapunov, long_run and climate forecasts.")
     climate_runs: Count = key(6, "The runs in each ensemble of the climate diagnostic.")
+    climate_baseline: Plain = key({}, "The keys under pde that have other values in its runs with no network.")
 
     @property
     def shipped_diagnostics(self) -> list[str]:
