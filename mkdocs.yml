@@ -15,6 +15,7 @@ nav:
       - conditions.md
       - walls.md
       - flow.md
+      - ocean.md
       - systems.md
   - Workflow:
       - configuration.md

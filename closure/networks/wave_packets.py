@@ -37,8 +37,8 @@ class WavePackets:
     def _moved_along(self, axis: int, parts: tuple[Tensor, ...], move: Tensor, carrier: Tensor) -> tuple[Tensor, ...]:
         neighbours = zip(*(self.grid.neighbours(part, REACH, REACH, axis) for part in parts), strict=True)
         terms = [
-            [_catmull_rom((move + offset).abs()) * part for part in _turned(*pair, carrier * offset)]
-            for offset, pair in enumerate(neighbours, -REACH)
+            [_catmull_rom((move + offset).abs()) * part for part in _turned(real, imaginary, carrier * offset)]
+            for offset, (real, imaginary) in enumerate(neighbours, -REACH)
         ]
         real, imaginary = (sum(rest, first) for first, *rest in zip(*terms, strict=True))
         return _turned(real, imaginary, carrier * move)

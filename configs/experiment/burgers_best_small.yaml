@@ -6,11 +6,10 @@ defaults:
   - override /pde: burgers
   - override /data: burgers
   - override /evaluation: burgers
-  - override /network: gated_flux
+  - override /network: mirrored_flux
   - override /model: closure
   - override /solver: euler
 
 name: burgers_best_small
 published: {metric: rmse, value: 0.0050, source: "Table 4.5, model 8, large network"}
-network: {mirror: true}
 solver: {step: 0.0078125}

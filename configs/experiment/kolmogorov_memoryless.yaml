@@ -7,7 +7,7 @@ defaults:
   - override /data: kolmogorov_long
   - override /evaluation: kolmogorov_long
   - override /model: corrector
-  - override /network: flow
+  - override /network: flow_wide
   - override /solver: etdrk4
 
 name: kolmogorov_memoryless

@@ -7,11 +7,10 @@ defaults:
   - override /data: two_layer
   - override /evaluation: two_layer
   - override /model: corrector
-  - override /network: flow
+  - override /network: flow_relative
   - override /solver: etdrk4
 
 name: qg_eddy
 solver: {step: 45000.0}
 units: {shift: auto, scale: auto, term: auto}
-network: {hidden: [12, 12], input_scale: null}
 pde: {filter_rate: 5.0e-6}  # the closure does most of the filter's work, and keeps the short waves

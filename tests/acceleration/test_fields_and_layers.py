@@ -121,6 +121,18 @@ def test_corrected_flow(form, options, network):
     compare(lambda: rollout(model, past, 2), [past, *model.parameters()], torch.float32)
 
 
+@pytest.mark.parametrize("has_layers", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_flow_network(has_layers):
+    torch.manual_seed(0)
+    grid = closure.Grid((16, 16), 2 * math.pi)
+    flow = closure.TwoLayerFlow(grid, deformation_radius=0.5) if has_layers else closure.NavierStokes(grid)
+    fields, latent, scale = (2, 0, None) if has_layers else (1, 2, 1.0)
+    network = closure.FlowNet(flow, fields + latent, fields + latent, 0.1, [3], 3, 1, 1, scale)
+    model = closure.DiscreteModel(network, 0.1, fields, latent=latent)
+    past = torch.randn(2, 1, fields, 16, 16, requires_grad=True)
+    compare(lambda: rollout(model, past, 2), [past, *model.parameters()], torch.float32)
+
+
 def test_further_complex_operations():
     weight = torch.randn(11, 11, dtype=torch.complex128)
 

@@ -43,6 +43,32 @@ def test_the_spectral_experiment_trains_scores_and_draws(cache, tmp_path):
         assert animation.n_frames == 4
 
 
+def test_a_forecast_with_wave_packets_reads_its_past_and_no_more(cache, tmp_path):
+    checks.checked_model(resolved(["+experiment=kolmogorov_memoryless", cache]))
+    smaller = ["evaluation.context=2", "model.warmup=2", "model.latent=2", "network.hidden=[3]", "network.filters=1"]
+    run_job(composed(["+experiment=kolmogorov_best", *SMALL_FLOW, cache, *smaller]), tmp_path)
+    trained = closure.load(tmp_path, accelerate=False)
+    past = trained.data().snapshots[:, :3]
+    earliest, middle = (torch.cat([past[:, :n], 0 * past[:, n : n + 1], past[:, n + 1 :]], 1) for n in (0, 1))
+    assert torch.equal(trained.forecast(earliest, 2), future := trained.forecast(past, 2))
+    assert not torch.allclose(trained.forecast(middle, 2), future, rtol=0, atol=1e-6)
+
+
+def test_a_model_that_is_the_climates_baseline_scores_zero(cache, tmp_path):
+    small = [f"data.{split}={{trajectories:1,snapshots:4}}" for split in ("train", "validation", "test")]
+    small += ["pde.cells=[8,8]", "data.fine.cells=[16,16]", "data.early_spin_up=1", "data.spin_up=1", "device=cpu"]
+    small += ["data.solver.step=90000", "solver.step=90000", "evaluation.steps=2", "evaluation.long_run_steps=4"]
+    small += ["evaluation.climate_runs=2", "training.unroll=2", "training.validation_steps=2", "training.updates=2"]
+    common = ["+experiment=qg_eddy", *small, cache, "accelerate=false"]
+    learned = run_job(composed([*common, "network.hidden=[2]"]), tmp_path / "learned")["climate"]
+    assert math.isfinite(learned["spectral"]["value"]) and (tmp_path / "learned/figures/climate_spectral.png").is_file()
+    idle = [*common, "figures=false", "model=closure", "network=leith", "network.constant=1e-9"]
+    for rate, is_baseline in (("6.5556e-3", True), ("0", False)):
+        scores = run_job(composed([*idle, "training.max_updates=0", f"pde.filter_rate={rate}"]), tmp_path / rate)
+        assert (abs(scores["climate"]["distribution"]["value"]) < 1e-4) == is_baseline
+        assert scores["climate"]["ceiling"] == learned["ceiling"]
+
+
 @pytest.mark.parametrize("choices", [[], ["network=convolutional"], ["network=flow", "model=corrector"]])
 def test_a_staggered_forecast_has_no_divergence(choices, cache, tmp_path):
     run_job(composed(["+experiment=kolmogorov_energy", *SMALL_FLOW, cache, *choices]), tmp_path)

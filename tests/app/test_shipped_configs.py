@@ -48,6 +48,7 @@ def protocols(experiment):
 # These need a file or a flow, and have tests of their own.
 TESTED_APART = ("own_data", "kolmogorov", "kolmogorov_energy", "flow", "skew_symmetric", "leith", "backscatter")
 TESTED_APART += ("dynamic_smagorinsky", "gradient_model", "exponential_filter", "constants")
+TESTED_APART += ("kolmogorov_best", "kolmogorov_memoryless", "qg_eddy", "waves", "flow_wide", "flow_relative")
 
 
 @pytest.mark.parametrize(

@@ -3,5 +3,5 @@ defaults:
   - /recipe/kolmogorov_best/fast
   - _self_
 
-network: {hidden: [24, 24, 24], filters: 8, output_filters: 6}
-training: {unroll: 20}
+pde: {dealiasing: three_halves}
+training: {updates: 8000, unroll: 10, batch_size: 4, validate_every: 4000}
