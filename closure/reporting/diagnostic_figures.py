@@ -54,7 +54,12 @@ def draw_diagnostics(figures: Figures, found: dict[str, Any], shells: str = "") 
 def _climate(figures: Figures, found: dict[str, Any], shells: str) -> None:
     for kind, quantities in found["curves"]["reference"].items():
         rows, columns = min(2, len(quantities)), math.ceil(len(quantities) / 2)
-        layout: dict[str, Any] = {"rows": rows, "columns": columns, "size": (0.6 + 3.2 * columns, 2.9 * rows), "squeeze": False}
+        layout: dict[str, Any] = {
+            "rows": rows,
+            "columns": columns,
+            "size": (0.6 + 3.2 * columns, 2.9 * rows),
+            "squeeze": False,
+        }
         with figures.figure(f"climate_{kind}", **layout) as axes:
             for axis, name in zip(axes.T.flat, quantities, strict=False):
                 for label in ("model", "no network", "reference"):

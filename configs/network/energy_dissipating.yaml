@@ -3,6 +3,7 @@ _target_: closure.EnergyConservingClosure
 hidden: [20, 20]
 width: 5
 stencil_width: 3
+terms: 1
 dissipative: true
 activation: relu
 input_scale: ${scaling.input_scale}
