@@ -19,7 +19,7 @@ BORROWED = {
     "pde.viscosity": 1,
     "pde.forcing": 1,
     "pde.boundary": "periodic",
-}
+} | dict.fromkeys(("pde.beta", "pde.depth_ratio", "pde.deformation_radius", "pde.shear"), 1)
 ONE_OF_EACH_KIND = ("burgers_best", "kdv_energy", "kolmogorov", "own_data")
 # What an option leaves to the user.
 NEEDS = {"data=file": ["data.path=mine.h5"]} | {f"pde={x}": ["pde._target_=mine.Mine"] for x in ("own", "ode")}
