@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from closure.equations import Equation
 from closure.evaluation.metrics import PIECE_SIZE, Evaluation
-from closure.evaluation.spectra import cross_spectrum
+from closure.evaluation.spectra import cross_spectrum, nyquist_shell
 from closure.grid import Grid
 from closure.models import ContinuousModel, Model
 from closure.rollout import advance
@@ -160,7 +160,7 @@ def similarities(found: Climate, unclosed: Climate, reference: Climate, shells: 
 
 def comparison(found: Climate, unclosed: Climate, test: Climate, validation: Climate, grid: Grid) -> dict[str, Any]:
     """Against two ensembles of fine runs, of which one scores the `ceiling` against the other. `grid` is coarse."""
-    shells = slice(1, math.ceil(COMPARED_SHARE * max(grid.domain_extent) / (2 * max(grid.spacing))))
+    shells = slice(1, math.ceil(COMPARED_SHARE * nyquist_shell(grid)))
     drawn = {"reference": test, "model": found, "no network": unclosed}
     return similarities(found, unclosed, test, shells) | {
         "diverged": found.diverged,

@@ -35,6 +35,11 @@ def cross_spectrum(a: Snapshots, b: Snapshots, grid: Grid | None = None) -> Tens
     return products.new_zeros(*a.shape[:2], int(shells.max()) + 1).index_add(2, shells, products)
 
 
+def nyquist_shell(grid: Grid) -> float:
+    """Beyond it, the grid lacks the waves of some directions."""
+    return max(grid.domain_extent) / (2 * max(grid.spacing))
+
+
 class SpectrumBias:
     """A term of the loss: the mean over fields and shells of |log(forecast's spectrum / reference's)|.
 
@@ -45,10 +50,7 @@ class SpectrumBias:
     def __init__(self, grid: Grid, share: float = 1.0) -> None:
         grid.require_space("SpectrumBias", "Leave it out.")
         require_positive("share", share)
-        self.grid, self.shells = (
-            grid,
-            slice(1, max(2, round(share * max(grid.domain_extent) / (2 * max(grid.spacing))))),
-        )
+        self.grid, self.shells = grid, slice(1, max(2, round(share * nyquist_shell(grid))))
 
     def __call__(self, prediction: Snapshots, reference: Snapshots) -> Tensor:
         by_field = (u.flatten(0, 1).transpose(0, 1).unsqueeze(2) for u in (prediction, reference))
