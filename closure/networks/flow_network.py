@@ -31,7 +31,7 @@ class FlowNet(nn.Module):
     term grows with the square of that. The layers of an ocean share all weights.
 
     The last inputs are `conditions`, and then latent channels, which the flow moves as `WavePackets`. Their next values
-    are the last outputs.
+    are the last outputs. So many `defects` follow the past states and the present one, as in `DiscreteModel`.
     """
 
     has_units = True  # its input is the flow itself
@@ -49,6 +49,7 @@ class FlowNet(nn.Module):
         input_scale: float | None = 1.0,
         last_layer_gain: float = 0.1,
         conditions: int = 0,
+        defects: int = 0,
     ) -> None:
         super().__init__()
         self.flow = flow = flow_of(equation, "FlowNet")
@@ -62,6 +63,7 @@ class FlowNet(nn.Module):
         if self.latent % 2 or (self.latent and is_layered):
             raise SetupError("FlowNet's latent channels come in pairs, and need a flow of one layer. See model.latent.")
         self.flows, self.conditions = (inputs - conditions - self.latent) // flow.channels, conditions
+        self.defects = slice(defects + 1, 2 * defects + 1)
         # The velocity is about the vorticity over this.
         wavenumber = math.pi / flow.cell_size / 12
         self.vorticity = input_scale and input_scale * (wavenumber if flow.channels > len(flow.depths) else 1.0)
@@ -84,6 +86,9 @@ class FlowNet(nn.Module):
     def forward(self, inputs: State) -> State:
         flow = self.flow
         *flows, given, latent = inputs.split([*[flow.channels] * self.flows, self.conditions, self.latent], 1)
+        # A defect is a rate, and must not pass for the last flow.
+        changes = [self.dt * rate for rate in flows[self.defects]]
+        flows = [*changes, *flows[: self.defects.start], *flows[self.defects.stop :]]
         vorticity, carried = flow.vorticity_modes(flows[-1]), [flow.carried_modes(u) for u in flows]
         size, carried_size = self._size(vorticity), self._size(carried[-1])
         views = [flow.fields(self.features, vorticity) / size]

@@ -130,6 +130,17 @@ def test_the_network_gives_the_same_term_on_a_doubled_domain():
     assert_close(large(inputs.tile(2, 2)), small(inputs).tile(2, 2))
 
 
+def test_with_defects_the_network_damps_the_present_flow():
+    equation, u = flow(closure.NavierStokes)
+    network = in_precision(closure.FlowNet(equation, 3, 1, 0.1, [3], defects=1), torch.float64)
+    for weight in network.last.parameters():
+        weight.data.zero_()
+    past, defect = u.roll(1, 2), u.roll(1, 3)
+    term = network(torch.cat([past, u, defect], 1))
+    assert (term * u).mean() < 0
+    assert_close(network(torch.cat([0 * past, 2 * u, 0 * defect], 1)), 2 * term)
+
+
 def test_with_no_scale_a_slow_flow_has_a_term_that_goes_with_its_square():
     equation = closure.TwoLayerFlow(closure.Grid((16, 16), 1e6))
     network = corrector(equation, dt=1e-9, input_scale=None).network

@@ -111,6 +111,7 @@ def network(settings: Resolved, place: str = "cpu") -> nn.Module:
         known = Standardised(known, scales)
     sizes: Plain = {"inputs": inputs, "outputs": outputs, "latent": settings.model.latent}
     sizes |= {"conditions": len(settings.model.conditions), "dt": settings.interval}
+    sizes |= {"defects": settings.model.memory * settings.model.defects}
     with equations.trying(settings), seeded(settings.seed), torch.device(place):
         result = instantiate(settings, settings.network, "network", grid=known.grid, equation=known, **sizes)
         if not isinstance(result, nn.Module):
