@@ -70,6 +70,7 @@ def climate(
     spin_up: int,
     steps: int,
     on_progress: Callable[[float], None] = lambda fraction: None,
+    start_time: float = 0.0,
 ) -> Climate:
     """Of the `steps` snapshots that follow the `spin_up`. The distributions are of the last quarter of those."""
     equation, stride = unclosed.equation, max(1, steps // SPECTRUM_SAMPLES)
@@ -77,12 +78,16 @@ def climate(
     sampled = range(count)[:: -max(1, round(count / 4 / DISTRIBUTION_SAMPLES))][:DISTRIBUTION_SAMPLES]
     state, index = model.initial_state(starts), 0
     fields, sums = list[Quantities](), Quantities()
+
+    def now() -> Tensor:
+        return torch.full((len(state),), start_time + index * model.dt, dtype=torch.float64, device=state.device)
+
     for sample in range(count):
         while (left := spin_up + sample * stride - index) > 0:
             length = min(left, max(1, PIECE_SIZE // state.numel()))
-            state, index = advance(model, state, length, _times(state, index * model.dt))[0], index + length
+            state, index = advance(model, state, length, now())[0], index + length
             on_progress(index / (spin_up + steps))
-        u, term = state[:, : model.observed], _term(model, unclosed, state, _times(state, index * model.dt))
+        u, term = state[:, : model.observed], _term(model, unclosed, state, now())
         sums = {name: sums.get(name, 0) + x.double() for name, x in _spectra(equation, u, *term).items()}
         fields += [_fields(equation, u)] if sample in sampled else []
     values = {name: torch.cat([x[name].flatten(1) for x in fields], 1).double().sort().values for name in fields[0]}
@@ -90,10 +95,6 @@ def climate(
         {name: functional.adaptive_avg_pool1d(x, QUANTILES).cpu() for name, x in values.items()},
         {name: total.cpu() / count for name, total in sums.items()},
     )
-
-
-def _times(state: State, time: float) -> Tensor:
-    return torch.full((len(state),), time, dtype=torch.float64, device=state.device)
 
 
 def _term(model: Model, unclosed: ContinuousModel, state: State, time: Tensor) -> tuple[State, State]:

@@ -39,6 +39,7 @@ class GatedFlux(nn.Module):
         if mirror and (inputs, outputs) != (1, 1):
             raise SetupError("network.mirror needs one field, with no memory or conditions. Set it to false.")
         self.grid, self.width, self.mirror = grid, width, mirror
+        self.has_units = mirror  # standard units would mirror u about its mean, and not about 0
         self.input_scale, self.output_scale = input_scale, output_scale / (1 + mirror)
         sizes = enumerate(pairwise([inputs, *hidden]))
         self.layers = nn.ModuleList(nn.Conv1d(a, 2 * b, 1 if index else width) for index, (a, b) in sizes)

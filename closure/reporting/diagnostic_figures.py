@@ -59,6 +59,7 @@ def _climate(figures: Figures, found: dict[str, Any], shells: str) -> None:
             "columns": columns,
             "size": (0.6 + 3.2 * columns, 2.9 * rows),
             "squeeze": False,
+            "sharex": kind == "spectral",
         }
         with figures.figure(f"climate_{kind}", **layout) as axes:
             for axis, name in zip(axes.T.flat, quantities, strict=False):

@@ -91,8 +91,8 @@ def _climate(scores: dict[str, Any]) -> str:
         counts = f"{scores['diverged']} runs of this model and {scores['unclosed_diverged']} with no network"
         return f"Climate: there is no score, because {counts} diverged."
     return (
-        f"Climate: the distribution and spectral scores are {both(scores)}. No network scores 0, and a second "
-        f"ensemble of fine runs {both(scores['ceiling'])}."
+        f"Climate: the distribution and spectral scores are {both(scores)}. The coarse equation, with any keys of "
+        f"evaluation.climate_baseline, scores 0, and a second ensemble of fine runs {both(scores['ceiling'])}."
     )
 
 

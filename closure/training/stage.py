@@ -14,6 +14,7 @@ from closure.tensors import State
 from closure.training.objectives import DerivativeLoss, LossTerm, Objective, TrajectoryLoss, equation_to_fit
 from closure.training.penalties import PENALTIES
 from closure.units import Units
+from closure.walls import WalledGrid
 
 WARM_UP_SHARE = 0.03
 SHORTEST_RAMP_UNROLL = 2
@@ -133,7 +134,7 @@ class Stage:
     def _smoothing(self) -> Linear | None:
         if not self.loss_waves:
             return None
-        if not (self.grid and self.grid.ndim):
+        if not (self.grid and self.grid.ndim) or isinstance(self.grid, WalledGrid):
             raise SetupError("training.loss_waves needs a periodic grid. Leave it out.")
         wavenumber = 2 * math.pi * self.loss_waves / max(self.grid.domain_extent)
         return Linear(self.grid, (1 + self.grid.wavenumbers_squared() / wavenumber**2) ** (-self.loss_order / 2))

@@ -69,6 +69,15 @@ def test_a_model_that_is_the_climates_baseline_scores_zero(cache, tmp_path):
         assert scores["climate"]["ceiling"] == learned["ceiling"]
 
 
+def test_the_reference_of_an_evaluation_keeps_its_own_numerics(cli, cache, tmp_path):
+    alike = ["pde.dealiasing=two_thirds", "+data.fine.dealiasing=two_thirds", "+data.fine.filter_rate=0.0"]
+    run_job(composed(["+experiment=kolmogorov", *SMALL_FLOW, cache, *alike, "accelerate=false"]), tmp_path / "first")
+    others = ["pde.dealiasing=none", "pde.filter_rate=9", f"hydra.run.dir={tmp_path / 'new'}"]
+    assert cli("evaluate", f"run={tmp_path / 'first'}", cache, *others).code == 0
+    first, new = (closure.load(tmp_path / name).settings["data"] for name in ("first", "new"))
+    assert new["fine"] == first["fine"] and new["digest"] == first["digest"]
+
+
 @pytest.mark.parametrize("choices", [[], ["network=convolutional"], ["network=flow", "model=corrector"]])
 def test_a_staggered_forecast_has_no_divergence(choices, cache, tmp_path):
     run_job(composed(["+experiment=kolmogorov_energy", *SMALL_FLOW, cache, *choices]), tmp_path)

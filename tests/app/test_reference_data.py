@@ -1,5 +1,6 @@
 """The data that a closure is trained and scored on is the solution of the user's problem."""
 
+import json
 import shutil
 
 import h5py
@@ -240,6 +241,53 @@ def test_an_evaluation_on_a_faster_equation_gets_a_shorter_step(cli):
         cli("evaluate", f"run={run.folder}", "trust_code=true", "pde.reaction=[0,-12]", "hydra.run.dir=new").code == 0
     )
     assert closure.load("new", trust_code=True).settings["solver"]["step"] < run.settings["solver"]["step"]
+
+
+class Decay(closure.Equation):
+    def __init__(self, grid, rate=1.0):
+        super().__init__(grid, closure.Linear(grid, -rate + 0 * grid.wavenumbers()))
+
+    def explicit(self, t, u):
+        return 0 * u
+
+
+@pytest.mark.parametrize(
+    ("typed", "rate"),
+    [
+        ("evaluate run=first +pde.rate=3", 3),
+        ("train init=first +pde={rate:3}", 3),
+        ("evaluate run=first +pde.rate=3 +data.fine.rate=2", 2),
+    ],
+)
+def test_the_reference_follows_an_argument_that_was_left_at_its_default(typed, rate, cli):
+    settings = {"pde": "own", "pde._target_": Decay, "pde.cells": 8, "data.dt": 0.1, "hydra.run.dir": "first"}
+    simulate(settings | {"data.fine.cells": 16})
+    outcome = cli(*typed.split(), "trust_code=true", "hydra.run.dir=new")
+    assert outcome.code == 0, outcome.err
+    u = closure.load("new", trust_code=True).data().snapshots
+    np.testing.assert_allclose(u[:, 1], np.exp(-0.1 * rate) * u[:, 0], atol=1e-6)
+
+
+def test_the_fine_and_the_coarse_runs_of_a_climate_share_a_clock():
+    settings = {"pde": "own", "pde._target_": Forced, "+pde.way": "torch", "pde.cells": 8, "data.fine.cells": 16}
+    settings |= {"data.dt": 0.5, "data.early_spin_up": 31, "data.spin_up": 8, "accelerate": False}
+    settings |= {"evaluation.diagnostics": ["climate"], "evaluation.climate_runs": 1, "evaluation.long_run_steps": 4}
+    curves = json.loads((simulate(settings).folder / "diagnostics.json").read_bytes())["climate"]["curves"]
+    t = 0.5 * (8 + 3) - 0.5 * np.arange(4)
+    for label in ("reference", "no network"):
+        (values,) = curves[label]["distribution"].values()
+        assert np.mean(values) == pytest.approx(np.mean(0.4 * np.sin(t) - 0.8 * np.cos(t)), abs=0.01)
+
+
+def with_a_mean(equation, generator):
+    return 0.5 + two_modes(equation, generator)
+
+
+def test_a_mirrored_flux_keeps_its_symmetry_on_data_with_a_mean():
+    settings = {"data.initial_condition._target_": with_a_mean, "data.fine.cells": 32, "network": "mirrored_flux"}
+    run = simulate(SHOCKS | settings | {"network.width": 4})
+    u = run.data().snapshots[:, 3]
+    torch.testing.assert_close(-run.term(-u.flip(-1)).flip(-1), run.term(u))
 
 
 def test_a_run_without_acceleration_never_reaches_the_accelerator(monkeypatch):

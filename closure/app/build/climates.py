@@ -28,6 +28,10 @@ def require_possible(settings: Resolved) -> None:
             "The climate diagnostic needs a simulated equation on a periodic grid, with no conditions and no subgrid "
             "variable. Use long_run."
         )
+    if fixed := settings.evaluation.climate_baseline.keys() & type(pde).model_fields.keys():
+        raise SetupError(
+            f"evaluation.climate_baseline cannot change pde.{min(fixed)}. Give it the equation's own keys."
+        )
     if quantity_names(equations.equation(settings, fine=True)) != quantity_names(_yardstick(settings).equation):
         raise SetupError("The climate diagnostic needs the same fields on the fine and the coarse grid. Use long_run.")
     if not all(_path(settings, "test", row).is_file() for row in range(settings.evaluation.climate_runs)):
@@ -55,8 +59,9 @@ def of_coarse(settings: Resolved, model: Model, unclosed: ContinuousModel, like:
     drawn = torch.from_numpy(draw_states(fine.initial_condition, fine.model.equation, seed, scoring.climate_runs))
     starts = unclosed.equation.constrained(fine.observe(drawn)).to(like)
     spin_up = (data.early_spin_up + data.spin_up) // data.stride
+    start_time = data.spin_up * data.dt - spin_up * settings.interval  # so that both spin-ups end at one time
     with progress_bar("Simulating a coarse climate") as report:
-        return climate(model, unclosed, starts, spin_up, scoring.long_run_steps, report)
+        return climate(model, unclosed, starts, spin_up, scoring.long_run_steps, report, start_time)
 
 
 def reference(settings: Resolved, ensemble: str) -> Climate:

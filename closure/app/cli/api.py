@@ -30,7 +30,7 @@ def train(
 ) -> TrainedModel:
     """`closure train`, into `folder` or a new one under outputs/. A class may be the value of a `_target_`."""
     config = _composed(settings, config_dir)
-    path = Path(config.resume or folder or new_folder(config)).expanduser()
+    path = Path(config.resume or folder or settings.get("hydra.run.dir") or new_folder(config)).expanduser()
     with printing_log():
         print_summary(run_job(config, path, reuse=bool(config.resume)), path)
     run = stored.read(path)

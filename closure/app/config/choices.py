@@ -123,6 +123,8 @@ def _idle(config: Config) -> Iterator[tuple[str, Sequence[str]]]:
         yield "a longer training.unroll", ["gradient.truncate"]
     if not config.pde.has_walls:
         yield "pde.boundary=dirichlet or neumann", ["pde.wall_values"]
+    if config.pde.target == "closure.NavierStokes" and not config.pde.arguments.get("filter_rate"):
+        yield "a pde.filter_rate above 0", ["pde.filter_cutoff"]
     if config.data.path:
         yield "generated data", [f"data.{key}" for key in SIMULATION_KEYS]
     else:

@@ -46,9 +46,11 @@ def _explain(error: BaseException) -> str:
     if match := re.match(r"Could not override '([^']+)'", text):
         if match[1] == "experiment":
             return "Choose an experiment with a plus sign: +experiment=NAME."
-        if match[1].startswith(("training.stages.", "layers")):
+        if match[1].startswith(("training.stages.", "layers")) or match[1] in described(Config):
             return f"{match[1]} is not set in this config. Add it with a plus sign: +{match[1]}=VALUE."
         hint = suggestion(match[1], described(Config)) or " --help lists the settings."
+        if match[1].startswith(("pde.", "network.", "data.fine.", "data.initial_condition.")):
+            hint = f" If its class takes that argument, add it with a plus sign: +{match[1]}=VALUE."
         return f"There is no setting {match[1]} in this config.{hint}"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."

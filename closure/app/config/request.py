@@ -8,11 +8,15 @@ from closure.app.config.arguments import INCIDENTAL_KEYS, Argument
 from closure.app.config.composition import Composed, Composer
 from closure.app.config.schema import AUTO, Config, Published, Resolved
 from closure.errors import SetupError
-from closure.keys import Plain, changed, is_within
+from closure.keys import Plain, changed, is_within, leaves
 
 FIXED_GROUPS = ("experiment", "pde", "data", "model", "network", "evaluation")
 # What suits one equation, and is measured again when a run is evaluated on another.
 OF_ONE_EQUATION = ("solver.step", "data.solver.step")
+
+# The reference stands for the exact solution, whatever the coarse scheme and grid.
+OF_THE_COARSE_GRID = {"_target_", "scheme", "origin", "subgrid"}
+SHIPPED_NUMERICS = {"dealiasing", "filter_rate", "filter_cutoff"}
 
 
 def requested(composer: Composer, arguments: list[Argument]) -> Composed:
@@ -36,8 +40,8 @@ def requested(composer: Composer, arguments: list[Argument]) -> Composed:
             f"{way}= brings its own settings, so leave out {groups[0]}=. Its keys can be set singly.{whole_problem}"
         )
     run = stored.opened(Path(str(typed[way])).expanduser(), typed.get("trust_code") is True, typed.get("code_dir"))
-    changes = {key for key in typed if key.startswith("pde.") or ".conditions" in key}
-    values = run.plain() if way == "resume" else _following_the_equation(run, changes)
+    keys = {key for name, value in typed.items() for key in leaves(value, name)}
+    values = run.plain() if way == "resume" else _following_the_equation(run, keys)
     if way == "init":
         values = changed(values, _for_further_training(run, typed))
     config, whole = composer(arguments, values)
@@ -55,16 +59,18 @@ def _for_further_training(run: Resolved, typed: Plain) -> Plain:
     return fresh | {"run": None, "weights": None, "training.max_updates": None, "published": Published().plain()}
 
 
-def _following_the_equation(run: Resolved, changes: set[str]) -> Plain:
+def _following_the_equation(run: Resolved, typed: set[str]) -> Plain:
     """What the run took from its equation follows that again, as it did when the run was composed."""
+    changes = {key for key in typed if key.startswith("pde.") or ".conditions" in key}
     links: Plain = {key: AUTO for key in OF_ONE_EQUATION if changes and key in run.measured}
     if not run.data.path:
         pde, fine = run.pde.plain(), run.data.fine.plain()
-        # The reference stands for the exact solution, whatever the coarse scheme and grid.
-        shared = [
-            key for key in fine if fine[key] == pde.get(key) and key not in ("_target_", "scheme", "origin", "subgrid")
-        ]
-        links |= {f"data.fine.{key}": f"${{pde.{key}}}" for key in shared}
+        shared = {key for key in fine if fine[key] == pde.get(key)}
+        if "_target_" in shared:  # both then had the default of an argument that is added now
+            added = {key.split(".")[1] for key in changes if key.startswith("pde.")} - {*pde, *fine}
+            shared |= {name for name in added if not any(is_within(key, [f"data.fine.{name}"]) for key in typed)}
+        shared -= OF_THE_COARSE_GRID | (set() if run.pde.is_own else SHIPPED_NUMERICS)
+        links |= {f"data.fine.{key}": f"${{pde.{key}}}" for key in sorted(shared)}
         if "cells" not in shared:
             sizes = f"{fine['cells']},{fine['domain_extent']},${{pde.domain_extent}},${{pde.cells}}"
             links["data.fine.cells"] = f"${{same_spacing:{sizes}}}"

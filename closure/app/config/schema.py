@@ -183,7 +183,7 @@ class Training(Section, Generic[Auto]):
     labels: Literal["stored", "finite_difference"] = key("stored", "Where the derivatives come from.")
     loss_decay: NonNegative = key(0.0, "Weights the squared error at time t by exp(-2 loss_decay t).")
     geometric: bool = key(False, "Takes the geometric mean of the squared error over windows and steps.")
-    loss_waves: Positive | None = key(None, "Errors in waves shorter than so many in the domain count ever less.")
+    loss_waves: Positive | None = key(None, "Errors in waves shorter than so many on the longest side count less.")
     loss_order: Positive = key(1.0, "The power of the wavenumber by which `loss_waves` divides them.")
     teacher_forcing: Positive | None = key(None, "The updates or epochs on whose scale teacher forcing fades.")
     input_noise: NonNegative = key(0.0, "The standard deviation of noise on the given snapshots.")

@@ -86,7 +86,7 @@ def with_precision(config: Config, pairs: Trajectories, last_time: float, notes:
         return config.replacing({"dtype": "float64" if reason else "float32"})
     is_new_and_single = config.dtype == "float32" and AUTO in config.units.plain().values()
     if is_new_and_single and (reason := need_for_double(equation, pairs, last_time, RUINOUS_SLACK)):
-        raise SetupError(f"float32 cannot hold this problem, because {reason}. Set dtype=float64, or leave it out.")
+        raise SetupError(f"float32 cannot hold this problem, because {reason}. Set dtype=float64.")
     return config
 
 
