@@ -11,5 +11,4 @@ defaults:
   - override /training: two_stage
 
 name: kdv_energy
-pde: {subgrid: singular_vector}
 solver: {step: 0.025}

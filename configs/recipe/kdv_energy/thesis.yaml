@@ -1,5 +1,6 @@
 # @package _global_
 # The talk gives no recipe. This is our reading of van Gastelen, Edeling and Sanderse (2024).
+pde: {subgrid: singular_vector}
 solver: {step: 5.0e-3}
 training:
   optimiser: adam
