@@ -88,10 +88,13 @@ class Equation(nn.Module):
         """The single fields whose distributions the `climate` diagnostic compares, if not the displayed ones."""
         return {}
 
-    def climate_products(self, u: State, term: State, term_state: State) -> dict[str, tuple[State, State]]:
+    def climate_products(
+        self, u: State, term: State, term_state: State, uncorrected: State
+    ) -> dict[str, tuple[State, State]]:
         """The pairs of fields whose cross spectra it compares, if not those of the `quadratics`.
 
-        The closure adds the rate `term` at `term_state`.
+        The closure adds the rate `term` at `term_state`. If it acts once a snapshot, the equation first takes `u` to
+        `uncorrected`, which is otherwise `u`.
         """
         return {}
 

@@ -99,25 +99,33 @@ class TwoLayerFlow(Flow):
         fields = {"q": u, "u": along_x, "v": along_y, "kinetic energy": (along_x.square() + along_y.square()) / 2}
         return self._of_each_layer(fields | {"enstrophy": self.linear.from_modes(modes).square() / 2})
 
-    def climate_products(self, u: State, term: State, term_state: State) -> dict[str, tuple[State, State]]:
+    def climate_products(
+        self, u: State, term: State, term_state: State, uncorrected: State
+    ) -> dict[str, tuple[State, State]]:
         """The benchmark's eight. The last four are the parts of the energy's rate of change, but for the filter's."""
-        to_grid, (modes, of_term) = (
-            self.linear.from_modes,
-            (self._vorticity(self.linear.to_modes(x)) for x in (u, term)),
-        )
-        vorticity, on_vorticity = to_grid(modes), to_grid(of_term)
-        stream, term_stream = (self.quadratics(x)["energy"] for x in (u, term_state))
-        carried = self._current.like(u) * self.fields(Constant(self.gradient.exact[0]), self.linear.to_modes(u))
-        # A cross spectrum is a mean over channels, of which these have twice as many.
-        both = 2 * torch.cat([stream, term_stream], 1)
-        kinetic, potential = (to_grid(self._advection(modes, x)) for x in (vorticity, u - vorticity))
+        modes, of_term = (self._vorticity(self.linear.to_modes(x)) for x in (u, term))
+        vorticity, on_vorticity = map(self.linear.from_modes, (modes, of_term))
         halves = {"kinetic energy": self.fields(self.stream_function, modes) / 2, "enstrophy": u / 2}
         whole = self._of_each_layer({"kinetic energy": vorticity, "enstrophy": u})
-        return {name: (half, whole[name]) for name, half in self._of_each_layer(halves).items()} | {
-            "flux of kinetic energy": (both, torch.cat([kinetic, on_vorticity], 1)),
-            "flux of potential energy": (both, torch.cat([potential, term - on_vorticity], 1)),
-            "generation": (stream, -carried - self._mean_slope.like(u) * self._velocities(modes)[1]),
-            "friction": (stream, -self._drags.like(u) * vorticity),
+        pairs = {name: (half, whole[name]) for name, half in self._of_each_layer(halves).items()}
+        # The fluxes differ before and after a correction, so the budget needs both ends of the step, at half weight.
+        # A cross spectrum is a mean over channels, of which these have three times as many.
+        weights = ((u, 1.5), (uncorrected, 1.5), (term_state, 3.0))
+        streams = torch.cat([weight * self.quadratics(x)["energy"] for x, weight in weights], 1)
+        first, last = self._rates(u), self._rates(uncorrected)
+        closed = dict(zip(first, (on_vorticity, term - on_vorticity, 0 * term, 0 * term), strict=True))
+        return pairs | {name: (streams, torch.cat([first[name], last[name], closed[name]], 1)) for name in first}
+
+    def _rates(self, u: State) -> dict[str, State]:
+        """The parts of the right-hand side, but for the filter, by what they do to the energy."""
+        modes = self._vorticity(self.linear.to_modes(u))
+        vorticity = self.linear.from_modes(modes)
+        carried = self._current.like(u) * self.fields(Constant(self.gradient.exact[0]), self.linear.to_modes(u))
+        return {
+            "flux of kinetic energy": self.linear.from_modes(self._advection(modes, vorticity)),
+            "flux of potential energy": self.linear.from_modes(self._advection(modes, u - vorticity)),
+            "generation": -carried - self._mean_slope.like(u) * self._velocities(modes)[1],
+            "friction": -self._drags.like(u) * vorticity,
         }
 
     def _of_each_layer(self, fields: dict[str, State]) -> dict[str, State]:

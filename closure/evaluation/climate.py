@@ -97,13 +97,13 @@ def climate(
     )
 
 
-def _term(model: Model, unclosed: ContinuousModel, state: State, time: Tensor) -> tuple[State, State]:
-    """The rate that the closure adds, and the state to which it adds it."""
+def _term(model: Model, unclosed: ContinuousModel, state: State, time: Tensor) -> tuple[State, State, State]:
+    """The rate that the closure adds, the state to which it adds it, and the last state before it acts."""
     u = state[:, : model.observed]
     if isinstance(model, ContinuousModel):
-        return model.equation.learned(per_sample(time.to(u.dtype), u), state)[:, : model.observed], u
+        return model.equation.learned(per_sample(time.to(u.dtype), u), state)[:, : model.observed], u, u
     known, whole = advance(unclosed, u, 1, time)[1][:, 0], advance(model, state, 1, time)[1][:, 0]
-    return (whole - known) / model.dt, (whole + known) / 2
+    return (whole - known) / model.dt, (whole + known) / 2, known
 
 
 def _fields(equation: Equation, u: State) -> Quantities:
@@ -113,9 +113,9 @@ def _fields(equation: Equation, u: State) -> Quantities:
     }
 
 
-def _spectra(equation: Equation, u: State, term: State, term_state: State) -> Quantities:
+def _spectra(equation: Equation, u: State, *term: State) -> Quantities:
     halves = equation.quadratics(u / 2)
-    pairs = equation.climate_products(u, term, term_state) or {name: (half, u) for name, half in halves.items()}
+    pairs = equation.climate_products(u, *term) or {name: (half, u) for name, half in halves.items()}
     names = Evaluation(1, names=equation.names)
     pairs = pairs or {names.field_name(index): (x / 2, x) for index, x in enumerate(u.split(1, 1))}
     return {name: cross_spectrum(a[:, None], b[:, None], equation.grid)[:, 0] for name, (a, b) in pairs.items()}
@@ -123,7 +123,7 @@ def _spectra(equation: Equation, u: State, term: State, term_state: State) -> Qu
 
 def quantity_names(equation: Equation) -> list[str]:
     u = torch.zeros(1, equation.channels, *equation.grid.shape, dtype=torch.float64)
-    return [*_fields(equation, u), *_spectra(equation, u, u, u)]
+    return [*_fields(equation, u), *_spectra(equation, u, u, u, u)]
 
 
 def distances(found: Climate, reference: Climate, shells: slice) -> dict[str, Tensor]:

@@ -12,6 +12,7 @@ from torch.testing import assert_close
 
 import closure
 from closure.evaluation import climate
+from closure.evaluation.spectra import cross_spectrum
 from closure.modules import in_precision
 from closure.rollout import rollout
 
@@ -72,12 +73,29 @@ def test_small_waves_grow_at_the_rate_of_phillips():
 def test_the_budget_of_each_shell_sums_to_its_change_of_energy():
     equation = ocean(filter_rate=0.0)
     q, term = eddies(equation), 1e-7 * eddies(equation, 1)
-    spectra = climate._spectra(equation, q, term, q)
+    spectra = climate._spectra(equation, q, term, q, q)
     parts = sum(spectra[name] for name in list(spectra)[4:])
-    change = closure.evaluation.spectra.cross_spectrum(
+    change = cross_spectrum(
         equation.quadratics(q)["energy"][:, None], (equation(ZERO, q) + term)[:, None], equation.grid
     )[:, 0]
     assert_close(parts / change.abs().max(), change / change.abs().max())
+
+
+def test_the_budget_of_a_corrected_step_is_right_to_second_order():
+    equation = ocean(filter_rate=0.0)
+    q, network = eddies(equation), in_precision(closure.Leith(equation, 2, 2), torch.float64)
+
+    def error(dt):
+        unclosed = solved(equation, dt, dt)
+        model = closure.DiscreteModel(network, dt, 2, unclosed)
+        before, after = (
+            cross_spectrum(equation.quadratics(u / 2)["energy"][:, None], u[:, None], equation.grid)[:, 0]
+            for u in (q, model(ZERO, q))
+        )
+        parts = list(climate.climate(model, unclosed, q, 0, 1).spectral.values())[4:]
+        return float((sum(parts) - (after - before) / dt).detach().norm())
+
+    assert error(DAY / 4) / error(DAY / 8) == pytest.approx(4, rel=0.1)
 
 
 def test_full_backscatter_keeps_the_energy_of_both_layers_together():
@@ -115,6 +133,11 @@ def test_a_term_is_measured_alike_inside_the_solver_and_after_it():
     q, network = eddies(equation), in_precision(closure.Leith(equation, 2, 2), torch.float64)
     unclosed = solved(equation, dt, dt)
     models = solved(closure.ClosedEquation(equation, network), dt, dt), closure.DiscreteModel(network, dt, 2, unclosed)
-    inside, after = (climate.climate(model, unclosed, q, 2, 4).spectral["flux of kinetic energy"] for model in models)
-    without = climate.climate(unclosed, unclosed, q, 2, 4).spectral["flux of kinetic energy"]
+
+    def flux(model, spin_up):
+        return climate.climate(model, unclosed, q, spin_up, 4).spectral["flux of kinetic energy"]
+
+    # A correction is measured over the step that leads to it.
+    inside, without = ((flux(model, 2) + flux(model, 3)) / 2 for model in (models[0], unclosed))
+    after = flux(models[1], 2)
     assert (inside - after).norm() < 0.02 * (inside - without).norm()
