@@ -70,6 +70,7 @@ def _climate(figures: Figures, found: dict[str, Any], shells: str) -> None:
                     axis.plot(*line, label=label, **(REFERENCE_STYLE if label == "reference" else {}))
                 labels = (shells, literal(name)) if kind == "spectral" else (literal(name), "share of lower values")
                 axis.set(xlabel=labels[0], ylabel=labels[1])
+                axis.ticklabel_format(scilimits=(-2, 3))
             axes[0, 0].legend(fontsize="small")
 
 

@@ -38,7 +38,8 @@ class Figures:
         self.time_label = "time / Lyapunov time" if evaluation.lyapunov_time else "time"
 
     def figure(self, name: str, rows: int = 1, **layout: Any) -> AbstractContextManager[Any]:
-        return figure(self.folder / f"{name}.png", self.title, rows, **{"sharex": rows > 1} | layout)
+        layout.setdefault("sharex", rows > 1)
+        return figure(self.folder / f"{name}.png", self.title, rows, **layout)
 
     def _side_by_side(self, name: str, count: int) -> AbstractContextManager[Any]:
         return self.figure(name, columns=count, size=(1.4 + 5 * count, 4.0), squeeze=False)

@@ -4,7 +4,6 @@ defaults:
   - optional /recipe/kdv_energy/network: ${network}
 
 pde: {subgrid: energy_fit}
-data: {shifts: 5}
 scaling: {rate_scale: 3.0, last_layer_gain: 0.3}
 training:
   unroll: 30
