@@ -21,7 +21,7 @@ from closure.app import CONFIG_DIR
 from closure.app.config import choices
 from closure.app.config.arguments import Argument, code_folder, parse
 from closure.app.config.saved import SavedConfigs, values_of
-from closure.app.config.schema import AUTO, WALL_KEYS, Config, Context
+from closure.app.config.schema import AUTO, OF_A_CLASS, WALL_KEYS, Config, Context
 from closure.app.config.section import described
 from closure.errors import SetupError
 from closure.keys import Plain, changed, leaves, lookup
@@ -110,7 +110,7 @@ def _defaults() -> Plain:
     """The keys of a class are left to the option that chooses it."""
     values: Plain = {}
     for name, node in described(Config).items():
-        is_of_class = name.startswith(("pde.", "network.", "data.fine.", "data.initial_condition."))
+        is_of_class = name.startswith(OF_A_CLASS)
         if not is_of_class or name.removeprefix("pde.") in WALL_KEYS:
             values = changed(values, {name: {} if "properties" in node else node.get("default", "???")})
     return values

@@ -8,7 +8,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
-from closure.app.config.schema import Config
+from closure.app.config.schema import OF_A_CLASS, Config
 from closure.app.config.section import described
 from closure.errors import SetupError
 from closure.keys import suggestion
@@ -49,7 +49,7 @@ def _explain(error: BaseException) -> str:
         if match[1].startswith(("training.stages.", "layers")) or match[1] in described(Config):
             return f"{match[1]} is not set in this config. Add it with a plus sign: +{match[1]}=VALUE."
         hint = suggestion(match[1], described(Config)) or " --help lists the settings."
-        if match[1].startswith(("pde.", "network.", "data.fine.", "data.initial_condition.")):
+        if match[1].startswith(OF_A_CLASS):
             hint = f" If its class takes that argument, add it with a plus sign: +{match[1]}=VALUE."
         return f"There is no setting {match[1]} in this config.{hint}"
     if isinstance(error, OSError) and error.strerror:

@@ -19,6 +19,7 @@ else:
 
 AUTO = "auto"
 SPLITS = ("train", "validation", "test")
+OF_A_CLASS = ("pde.", "network.", "data.fine.", "data.initial_condition.")  # their keys are a class's arguments
 WALL_KEYS = {"boundary", "wall_values"}
 Auto = TypeVar("Auto")  # "auto" in a Config, and nothing in a Resolved
 Count = Annotated[int, Field(strict=True, ge=1)]
