@@ -27,6 +27,18 @@ SMALL_WORK = [
     "figures=false",
     "device=cpu",
 ]
+SMALL_FLOW = [
+    *(f"data.{split}={{trajectories:2,snapshots:6}}" for split in ("train", "validation", "test")),
+    *("pde.cells=[16,16]", "data.fine.cells=[32,32]", "pde.viscosity=0.01", "data.solver.step=0.025"),
+    *("data.early_spin_up=2", "data.spin_up=2", "evaluation.steps=4", "device=cpu", "figures=false"),
+    *("training.unroll=2", "training.validation_steps=4", "training.validation_snapshots=null", "training.updates=3"),
+]
+SMALL_OCEAN = [
+    *(f"data.{split}={{trajectories:1,snapshots:4}}" for split in ("train", "validation", "test")),
+    *("pde.cells=[8,8]", "data.fine.cells=[16,16]", "data.early_spin_up=1", "data.spin_up=1", "device=cpu"),
+    *("data.solver.step=90000", "solver.step=90000", "evaluation.steps=2", "evaluation.long_run_steps=4"),
+    *("evaluation.climate_runs=2", "training.unroll=2", "training.validation_steps=2", "training.updates=2"),
+]
 # The cheapest experiment, with a length of its own so that tuning the shipped recipe changes no test.
 SMALL_RUN = ["+experiment=l96_memoryless", *SMALL_DATA, *SMALL_WORK, "training.updates=3", "training.validate_every=20"]
 # Long enough to be stopped on the way.

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from app_support import SMALL_DATA, SMALL_FLOW, SMALL_OCEAN, SMALL_WORK, composed
 from own_problems import WAVES, in_empty_folder, ratio, rmse, simulate, train_network, train_on
 from test_any_module import NETWORKS
 from test_reference_data import HEATED
@@ -34,6 +35,32 @@ def test_a_run_scores_as_on_the_cpu(settings):
     on_cpu = train_on(arrays, common, updates=20)
     on_gpu = train_on(arrays, common | {"device": "cuda", "accelerate": "auto", "figures": True}, updates=20)
     assert rmse(on_gpu) == pytest.approx(rmse(on_cpu), rel=0.02)
+
+
+SMALL_1D = [*SMALL_DATA, *SMALL_WORK]
+SHIPPED = {
+    "kolmogorov": [*SMALL_FLOW, "evaluation.diagnostics=[long_run,balance,cost]", "evaluation.long_run_steps=6"],
+    "kolmogorov_best": [*SMALL_FLOW, "evaluation.context=2", "model.warmup=2"],
+    "kolmogorov_energy": SMALL_FLOW,
+    "qg_eddy": SMALL_OCEAN,
+    "burgers_forced": SMALL_1D,
+    "burgers_energy": SMALL_1D,
+    "burgers_rom": [*SMALL_1D, "reduction.modes=4"],
+    "kdv_energy": SMALL_1D,
+    "l96_best": SMALL_1D,
+}
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_an_experiment_and_its_data_are_as_on_the_cpu(name, cache, tmp_path, caplog):
+    caplog.set_level("INFO")
+    common = [f"+experiment={name}", *SHIPPED[name], cache]
+    config = composed(common).replacing({"training.updates": 8, "training.ramp": False, "training.stages": {}})
+    on_cpu = run_job(config.replacing({"accelerate": False}), tmp_path / "cpu")
+    on_gpu = run_job(config.replacing({"device": "cuda", "data.device": "cuda", "figures": True}), tmp_path / "gpu")
+    for part, tolerance in (("baseline", 1e-3), ("test", 0.02)):
+        assert on_gpu[part]["rmse"]["value"] == pytest.approx(on_cpu[part]["rmse"]["value"], rel=tolerance)
+    assert "cannot be captured" not in caplog.text
 
 
 @pytest.mark.parametrize("network", NETWORKS)

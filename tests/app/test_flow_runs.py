@@ -8,20 +8,13 @@ import numpy as np
 import pytest
 import torch
 import xarray
-from app_support import composed, metrics, resolved
+from app_support import SMALL_FLOW, SMALL_OCEAN, composed, metrics, resolved
 from PIL import Image
 
 import closure
 from closure.app.build import checks
 from closure.app.run.job import run_job
 from closure.training.direct_search import DirectSearch
-
-SMALL_FLOW = [
-    *(f"data.{split}={{trajectories:2,snapshots:6}}" for split in ("train", "validation", "test")),
-    *("pde.cells=[16,16]", "data.fine.cells=[32,32]", "pde.viscosity=0.01", "data.solver.step=0.025"),
-    *("data.early_spin_up=2", "data.spin_up=2", "evaluation.steps=4", "device=cpu", "figures=false"),
-    *("training.unroll=2", "training.validation_steps=4", "training.validation_snapshots=null", "training.updates=3"),
-]
 
 
 def test_the_spectral_experiment_trains_scores_and_draws(cache, tmp_path):
@@ -55,11 +48,7 @@ def test_a_forecast_with_wave_packets_reads_its_past_and_no_more(cache, tmp_path
 
 
 def test_a_model_that_is_the_climates_baseline_scores_zero(cache, tmp_path):
-    small = [f"data.{split}={{trajectories:1,snapshots:4}}" for split in ("train", "validation", "test")]
-    small += ["pde.cells=[8,8]", "data.fine.cells=[16,16]", "data.early_spin_up=1", "data.spin_up=1", "device=cpu"]
-    small += ["data.solver.step=90000", "solver.step=90000", "evaluation.steps=2", "evaluation.long_run_steps=4"]
-    small += ["evaluation.climate_runs=2", "training.unroll=2", "training.validation_steps=2", "training.updates=2"]
-    common = ["+experiment=qg_eddy", *small, cache, "accelerate=false"]
+    common = ["+experiment=qg_eddy", *SMALL_OCEAN, cache, "accelerate=false"]
     learned = run_job(composed([*common, "network.hidden=[2]"]), tmp_path / "learned")["climate"]
     assert math.isfinite(learned["spectral"]["value"]) and (tmp_path / "learned/figures/climate_spectral.png").is_file()
     idle = [*common, "figures=false", "model=closure", "network=leith", "network.constant=1e-9"]
