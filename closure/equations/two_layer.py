@@ -112,7 +112,8 @@ class TwoLayerFlow(Flow):
         # A cross spectrum is a mean over channels, of which these have three times as many.
         weights = ((u, 1.5), (uncorrected, 1.5), (term_state, 3.0))
         streams = torch.cat([weight * self.quadratics(x)["energy"] for x, weight in weights], 1)
-        first, last = self._rates(u), self._rates(uncorrected)
+        first = self._rates(u)
+        last = first if uncorrected is u else self._rates(uncorrected)
         closed = dict(zip(first, (on_vorticity, term - on_vorticity, 0 * term, 0 * term), strict=True))
         return pairs | {name: (streams, torch.cat([first[name], last[name], closed[name]], 1)) for name in first}
 

@@ -33,6 +33,7 @@ MISTAKES = {
     "train data.test.trajectories=10000000000": "GB free",
     "train network.hidden=[1000000,1000000]": "GB of memory",
     "train pde.cells=2000": "pde.cells",
+    "train pde.cels=64": "Did you mean pde.cells? If its class takes that argument",
     "train solver=euler": "solver",
     "train +experiment=kdv_energy pde.cells=45": "equal blocks",
     "train +experiment=kdv_energy pde.subgrid=true": "singular_vector",

@@ -48,10 +48,10 @@ def _explain(error: BaseException) -> str:
             return "Choose an experiment with a plus sign: +experiment=NAME."
         if match[1].startswith(("training.stages.", "layers")) or match[1] in described(Config):
             return f"{match[1]} is not set in this config. Add it with a plus sign: +{match[1]}=VALUE."
-        hint = suggestion(match[1], described(Config)) or " --help lists the settings."
+        hint = suggestion(match[1], described(Config))
         if match[1].startswith(OF_A_CLASS):
-            hint = f" If its class takes that argument, add it with a plus sign: +{match[1]}=VALUE."
-        return f"There is no setting {match[1]} in this config.{hint}"
+            hint += f" If its class takes that argument, add it with a plus sign: +{match[1]}=VALUE."
+        return f"There is no setting {match[1]} in this config.{hint or ' --help lists the settings.'}"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
     cause = f" {str(error.__cause__).splitlines()[0]}" if isinstance(error, HydraException) and error.__cause__ else ""
