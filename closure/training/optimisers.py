@@ -45,20 +45,20 @@ def make_optimiser(stage: Stage, vector: Tensor, pieces: list[Tensor]) -> torch.
     from pytorch_optimizer import SOAP
 
     class SteadySOAP(SOAP):
-        """The first gradients span few directions, so rounding would choose the rest of the eigenbasis.
-
-        Distinct diagonal entries choose it instead, and the same data in other units then trains the same way.
-        """
+        """The first gradients span few directions, and only rounding errors lie in the others."""
 
         def init_pre_conditioner(self, grad: Tensor, state: Any, **options: Any) -> None:  # type: ignore[override]
             super().init_pre_conditioner(grad, state, **options)
-            size = FIRST_DIAGONAL * (1 - options["shampoo_beta"]) * grad.square().sum()
-            for matrix in (matrix for matrix in state["GG"] if len(matrix)):
+            squared = grad.square().sum()
+            # A step would otherwise divide one such error by another, which can be 0.
+            state["exp_avg_sq"].fill_(torch.finfo(grad.dtype).eps ** 2 * squared)
+            # Distinct diagonal entries choose the rest of the eigenbasis, so that data in other units trains alike.
+            size = FIRST_DIAGONAL * (1 - options["shampoo_beta"]) * squared
+            for matrix in (matrix for matrix in state["GG"] if len(matrix) and stage.units):
                 matrix.diagonal().copy_(size * torch.linspace(1, 2, len(matrix), device=size.device))
 
     # A closure's gradients can be tiny, and the usual epsilon would stall it.
-    kind = SteadySOAP if stage.units else SOAP
-    soap = partial(kind, betas=(0.95, 0.99), weight_decay=0.0, eps=1e-16, precondition_1d=True)
+    soap = partial(SteadySOAP, betas=(0.95, 0.99), weight_decay=0.0, eps=1e-16, precondition_1d=True)
     if stage.optimiser == "soap":
         return soap(pieces)
     return soap([vector], shampoo_beta=0.998, precondition_frequency=20)

@@ -133,6 +133,17 @@ def test_a_checkpoint_whose_vector_has_no_gaps_resumes(optimiser):
     assert [float(stored(DATA)) for _ in range(3)] == [float(resumed(DATA)) for _ in range(3)]
 
 
+@pytest.mark.parametrize("optimiser", ["soap", "full_soap"])
+@pytest.mark.parametrize("network", [Complex, Pairs, TiedFrozenAndUnused])
+def test_the_same_batch_again_moves_no_weight_further_than_the_learning_rate_allows(network, optimiser):
+    """In its own basis, each of SOAP's first steps is at most the learning rate long along each axis."""
+    update = Update(closed(network, RK4), closure.Stage(updates=1, optimiser=optimiser, learning_rate=1e-3))
+    start = update.vector.detach().clone()
+    for _ in range(2):  # the first only finds the basis
+        update(DATA)
+    assert 0 < (update.vector - start).norm() <= 1e-3 * len(start) ** 0.5
+
+
 class RandomFeatures(nn.Module):
     def __init__(self, grid, stream="global"):
         super().__init__()
