@@ -36,30 +36,30 @@ class _Halved(torch.autograd.Function):
         return cotangent / 2
 
 
-def _assigned(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+def _assigned(term: Term, x: Tensor, y: Tensor) -> Tensor:
     result = x.clone() if term.shift % 2 else torch.zeros_like(x)
     result[..., 1:] += y[..., :-1]
     result[:, 0, :: term.shift] = term.number
     return result.mul_(0.5)
 
 
-def _without_gradient(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+def _without_gradient(term: Term, x: Tensor, y: Tensor) -> Tensor:
     with torch.no_grad():
         gate = (y * term.gain).sigmoid()
     return x * gate
 
 
-def _counted(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+def _counted(term: Term, x: Tensor, y: Tensor) -> Tensor:
     term.calls += 1
     return x * (1 + 1 / term.calls)
 
 
-def _spectral(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+def _spectral(term: Term, x: Tensor, y: Tensor) -> Tensor:
     modes = torch.fft.rfft(x, norm="ortho")
     return torch.fft.irfft(modes / (1 + 1j * torch.arange(modes.shape[-1])), x.shape[-1], norm="ortho")
 
 
-def _mixed_modes(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+def _mixed_modes(term: Term, x: Tensor, y: Tensor) -> Tensor:
     """A Fourier layer as users write it. Its inverse transform leaves a 2D field transposed in the kernels."""
     axes = tuple(range(2, x.ndim))
     modes = torch.fft.rfftn(x, dim=axes)
@@ -69,12 +69,12 @@ def _mixed_modes(term: "Term", x: Tensor, y: Tensor) -> Tensor:
     return torch.fft.irfftn(result, x.shape[2:], axes) + torch.fft.ifft(1j * torch.fft.fft(y, dim=2), dim=2).imag
 
 
-def _padded(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+def _padded(term: Term, x: Tensor, y: Tensor) -> Tensor:
     mode = ("constant", "circular", "reflect", "replicate")[term.shift]
     return f.pad(x, (2, 1, 0, 0)[: 2 * x.ndim - 4], mode)[..., 3:]
 
 
-def _pooled(term: "Term", x: Tensor, y: Tensor) -> Tensor:
+def _pooled(term: Term, x: Tensor, y: Tensor) -> Tensor:
     average, largest = (getattr(f, f"{kind}_pool{x.ndim - 2}d") for kind in ("avg", "max"))
     coarse = average(x, 3, term.shift, 1, count_include_pad=term.number > 0) + largest(y, 3, term.shift, 1)
     return f.interpolate(coarse, x.shape[2:], mode="nearest" if term.shift < 2 else ("linear", "bilinear")[x.ndim - 3])
@@ -190,7 +190,7 @@ class Problem:
     checkpoint: bool
 
     @staticmethod
-    def drawn(seed: int, nudge: float = 0.0) -> "Problem":
+    def drawn(seed: int, nudge: float = 0.0) -> Problem:
         draw = random.Random(seed)
         torch.manual_seed(seed)
         channels, width = draw.randint(1, 3), draw.randint(1, 7)

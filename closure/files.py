@@ -70,7 +70,7 @@ def read_stamped(path: Path) -> dict[str, Any] | None:
     try:
         content = json.loads(path.read_bytes())
         found = content.get("format")
-    except (ValueError, AttributeError):
+    except ValueError, AttributeError:
         raise SetupError(f"{path} is damaged. Delete it, and repeat the command that wrote it.") from None
     require_format(path, found, JSON_FORMAT)
     return content

@@ -30,7 +30,7 @@ class Linear:
         self.is_zero = not symbol.any()
 
     @staticmethod
-    def zero(grid: Grid) -> "Linear":
+    def zero(grid: Grid) -> Linear:
         return Linear(grid, torch.zeros([1] * grid.ndim))
 
     def __call__(self, u: State) -> State:
@@ -52,16 +52,16 @@ class Linear:
         """In the precision of `u`. It has an axis for the samples if it `varies`."""
         return self.symbol.like(u)
 
-    def times(self, condition: str) -> "Linear":
+    def times(self, condition: str) -> Linear:
         """This operator, multiplied by a condition that is one number for each trajectory."""
         return LinearSum([(condition, self)])
 
-    def __add__(self, other: "Linear") -> "Linear":
+    def __add__(self, other: Linear) -> Linear:
         return LinearSum(
             [term for x in (self, other) for term in (x.terms if isinstance(x, LinearSum) else [(None, x)])]
         )
 
-    def with_idle_channels(self, active: int, idle: int) -> "Linear":
+    def with_idle_channels(self, active: int, idle: int) -> Linear:
         """This operator on the first `active` channels, and zero on `idle` more."""
         ndim = self.grid.ndim
         modes = (self.symbol.exact.shape[-ndim:] or (1,) * ndim) if ndim else ()

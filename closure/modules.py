@@ -5,16 +5,14 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
-
-def in_precision(module: AnyModule, dtype: torch.dtype) -> AnyModule:
+def in_precision[AnyModule: nn.Module](module: AnyModule, dtype: torch.dtype) -> AnyModule:
     """Casts in place. Unlike `module.to(dtype)`, it keeps the imaginary parts of complex weights and buffers."""
 
     def cast(tensor: Tensor) -> Tensor:

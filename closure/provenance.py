@@ -38,5 +38,5 @@ def _commit() -> str | None:
             return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
         origin = metadata.distribution("neural-closure").read_text("direct_url.json")
         return json.loads(origin or "{}").get("vcs_info", {}).get("commit_id")
-    except (OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError):
+    except OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError:
         return None

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TypeAlias
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-State: TypeAlias = Float[Tensor, "batch channel *space"]
-Snapshots: TypeAlias = Float[Tensor, "batch time channel *space"]
+type State = Float[Tensor, "batch channel *space"]
+type Snapshots = Float[Tensor, "batch time channel *space"]
 # One number per sample, with axes of length 1 so that it broadcasts against a state.
-PerSample: TypeAlias = Float[Tensor, "batch 1 *ones"]
-StepSize: TypeAlias = float | Tensor
+type PerSample = Float[Tensor, "batch 1 *ones"]
+type StepSize = float | Tensor
 
 
 def per_sample(values: Tensor, like: State) -> PerSample:

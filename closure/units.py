@@ -50,7 +50,7 @@ class Scaling:
         self.shift, self.scale = tuple(shift) or (0.0,), tuple(scale) or (1.0,)
         self._shifts, self._scales = any(shift), any(value != 1 for value in scale)
 
-    def with_conditions(self, conditions: "ConditionUnits", channels: int, place: int) -> "Scaling":
+    def with_conditions(self, conditions: ConditionUnits, channels: int, place: int) -> Scaling:
         """For `channels` of its own, with those of the conditions put in at `place`."""
         shift, scale = ([*x] * (channels // len(x)) for x in (self.shift, self.scale))
         shift[place:place], scale[place:place] = zip(*conditions.values(), strict=True)
@@ -79,7 +79,7 @@ class WithNetwork(nn.Module):
     on_term: Callable[[Tensor], Tensor] | None = None  # the equation's constraint, for the observed fields
 
     @staticmethod
-    def within(model: nn.Module) -> "WithNetwork":
+    def within(model: nn.Module) -> WithNetwork:
         return next(module for module in model.modules() if isinstance(module, WithNetwork))
 
     def apply_network(self, inputs: Tensor) -> Tensor:
@@ -118,13 +118,13 @@ class Units:
             object.__setattr__(self, name, tuple(map(float, values)))
 
     @staticmethod
-    def of(states: Tensor, missing: Tensor, dt: float) -> "Units":
+    def of(states: Tensor, missing: Tensor, dt: float) -> Units:
         """From typical `states`, and the rates of change that are `missing` there over a step of `dt`."""
         scale = deviation(states)
         term = root_mean_square(missing.nan_to_num(0, 0, 0)).maximum(SMALLEST_TERM * scale / dt)
         return Units(by_field(states).double().mean(1).tolist(), scale.tolist(), term.tolist())
 
-    def first(self, fields: int | None) -> "Units":
+    def first(self, fields: int | None) -> Units:
         return Units(self.shift[:fields], self.scale[:fields], self.term[:fields])
 
     def of_states(self, hidden: int = 0) -> Scaling:

@@ -81,7 +81,7 @@ class Accelerator:
         """How the bodies that were examined have run: "kernels", "torch.compile" or "plain"."""
         return {route.tier for route in self._taken}
 
-    def programs(self) -> list["Program"]:
+    def programs(self) -> list[Program]:
         """What the kernels run. `print` lists a program's instructions."""
         plans = (plan for planner in self._planners.values() for plan in planner.plans if plan.route.tier == "kernels")
         return list(dict.fromkeys(plan.fast for plan in plans))

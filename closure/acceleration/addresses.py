@@ -81,7 +81,7 @@ class Sheet(NamedTuple):
         row, i = np.ogrid[: self.rows, : self.length]
         return (self.out + row * self.pitch + i).ravel(), (self.a + i * self.stride + row).ravel()
 
-    def reversed(self) -> "Sheet":
+    def reversed(self) -> Sheet:
         return Sheet(self.a, self.out, self.length, self.rows, self.stride, self.pitch)
 
 

@@ -25,7 +25,7 @@ class Bands(NamedTuple):
     outputs: int
 
     @staticmethod
-    def of(weights: Addresses, taps: Addresses, line: int, length: int) -> "Bands | None":
+    def of(weights: Addresses, taps: Addresses, line: int, length: int) -> Bands | None:
         """For weights (outputs, inputs, taps). The choice ignores the lanes, so that results do not depend on them."""
         order, (outputs, inputs, _) = np.argsort(taps), weights.shape
         across, along = np.divmod(taps[order] - taps.min(), line)

@@ -36,7 +36,7 @@ class Transform(NamedTuple):
     after: Any
 
     @staticmethod
-    def of(kind: Kind, n: int) -> "Transform":
+    def of(kind: Kind, n: int) -> Transform:
         """For `n` cells. An even number of real ones is taken as half as many complex points."""
         cells, modes = sparse.eye_array(n), np.arange(n // 2 + 1)
         if kind in ("forward", "inverse"):
@@ -57,7 +57,7 @@ class Transform(NamedTuple):
         counts = np.where(2 * modes % n == 0, 1.0, 2.0).repeat(2)
         return Transform(real.transposed().before @ sparse.diags_array(counts), real.transposed().after)
 
-    def transposed(self) -> "Transform":
+    def transposed(self) -> Transform:
         swap = _swap(self.before.shape[0] // 2)
         return Transform(swap @ self.after.T, self.before.T @ swap)
 

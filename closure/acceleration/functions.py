@@ -99,25 +99,32 @@ class Functions(Arithmetic):
     def minimum(self, x: Real, y: Real) -> Real:
         return self.scaled(self.maximum(self.scaled(x, -1), self.scaled(y, -1)), -1)
 
-    def clamp(self, x: Real, low: Real | None = None, high: Real | None = None) -> Real:
-        """At a bound `x` gets all of the gradient, and at NaN none."""
-        result: Real = x
-        inside: Real = 1.0
-        slopes: list[Slope] = []
-        if low is not None:
-            result, inside = self.compare(Op.MAXIMUM, result, low), self.compare(Op.LESS_EQUAL, low, x)
-            below = self.compare(Op.LESS, x, low)
-            slopes.append((low, Op.MASK, below if high is None else self.mask(below, self.compare(Op.LESS, low, high))))
-        if high is not None:
-            result, inside = self.minimum(result, high), self.multiply(inside, self.compare(Op.LESS_EQUAL, x, high))
-            above = self.compare(Op.LESS, high, x)
-            slopes.append((high, Op.MASK, above if low is None else self.add(above, self.compare(Op.LESS, high, low))))
-        return self.with_slopes(result, (x, Op.MASK, inside), *slopes)
+    def _between(self, x: Real, low: Real | None, high: Real | None) -> Real:
+        result = x if low is None else self.compare(Op.MAXIMUM, x, low)
+        return result if high is None else self.minimum(result, high)
 
-    def hardtanh(self, x: Real, low: float = -1.0, high: float = 1.0) -> Real:
-        """Unlike `clamp`, it has no slope at its bounds."""
-        inside = self.multiply(self.compare(Op.LESS, low, x), self.compare(Op.LESS, x, high))
-        return self.with_slopes(self.clamp(x, low, high), (x, Op.MASK, inside))
+    def clamp(self, x: Real, low: Real | None = None, high: Real | None = None) -> Real:
+        """Between numbers. There is no slope at a bound, or at NaN."""
+        inside = self.multiply(
+            *(1.0 if a is None or b is None else self.compare(Op.LESS, a, b) for a, b in ((low, x), (x, high)))
+        )
+        return self.with_slopes(self._between(x, low, high), (x, Op.MASK, inside))
+
+    def clamp_by_tensors(self, x: Real, low: Real | None = None, high: Real | None = None) -> Real:
+        """At a bound `x` shares the gradient with it, unless the other bound is there too."""
+        if high is None:
+            return x if low is None else self.maximum(x, low)
+        if low is None:
+            return self.minimum(x, high)
+        below, above = self.compare(Op.LESS, x, low), self.compare(Op.LESS, high, x)
+        is_open, is_ordered = self.compare(Op.LESS, low, high), self.compare(Op.LESS_EQUAL, low, high)
+        at_low, at_high = (self.multiply(is_open, self.compare(Op.EQUAL, x, bound)) for bound in (low, high))
+        inside = self.multiply(self.negation(below), self.negation(above))
+        to_x = self.add(inside, self.add(at_low, at_high), -0.5)
+        to_low = self.add(self.multiply(below, is_ordered), at_low, 0.5)
+        to_high = self.add(self.add(self.multiply(above, is_ordered), self.compare(Op.LESS, high, low)), at_high, 0.5)
+        shares = zip((x, low, high), (to_x, to_low, to_high), strict=True)
+        return self.with_slopes(self._between(x, low, high), *((part, Op.GATE, share) for part, share in shares))
 
     def softplus(self, x: Real, beta: float = 1.0, threshold: float = 20.0) -> Real:
         sharpened = self.stored(self.scaled(x, beta))

@@ -38,14 +38,14 @@ class Node:
     function: Any = None
     args: tuple[Any, ...] = ()
     kwargs: tuple[tuple[str, Any], ...] = ()
-    parents: tuple["Node", ...] = ()
+    parents: tuple[Node, ...] = ()
     place: Place | None = None
 
     @property
     def name(self) -> str:
         return str(getattr(self.function, "__name__", "")).partition(".")[0]
 
-    def arguments(self, value_of: Callable[["Node"], Any]) -> tuple[Sequence[Any], dict[str, Any]]:
+    def arguments(self, value_of: Callable[[Node], Any]) -> tuple[Sequence[Any], dict[str, Any]]:
         return substitute(self.args, Node, value_of), dict(substitute(self.kwargs, Node, value_of))
 
 
@@ -157,7 +157,7 @@ class Graph:
         calls = tuple((substitute(key, Node, numbers.get), node.shape, node.dtype) for key, node in self._known.items())
         return calls, tuple(numbers[node] for node in self.results)
 
-    def first_difference(self, other: "Graph") -> Node | None:
+    def first_difference(self, other: Graph) -> Node | None:
         """The first call on the state, of either graph, that the other does not make in the same way."""
         calls = ([x for x in graph.nodes if x.kind == Kind.PER_SAMPLE and x.function] for graph in (self, other))
         for pair in zip_longest(*calls):

@@ -55,8 +55,8 @@ class _Column:
         return self.values[-1]
 
     def holds(self) -> bool:
-        now = map(self.read, *self.arguments)
-        return all(map(is_, now, self.values)) if self.by_identity else list(now) == self.values
+        now = map(self.read, *self.arguments, strict=True)
+        return all(map(is_, now, self.values, strict=True)) if self.by_identity else list(now) == self.values
 
     def changes(self) -> Iterator[tuple[int, tuple[Any, ...]]]:
         for index, (value, *arguments) in enumerate(zip(self.values, *self.arguments, strict=True)):

@@ -60,6 +60,10 @@ class Lowering(Fourier):
             return Complex(*(self._shaped(part, node) for part in result))
         return self._shaped(result, node)
 
+    def _clamp(self, x: Real, low: Real | None = None, high: Real | None = None) -> Real:
+        is_by_numbers = all(isinstance(bound, int | float | None) for bound in (low, high))
+        return (self.clamp if is_by_numbers else self.clamp_by_tensors)(x, low, high)
+
     def _require_exact_dtypes(self, node: Node) -> None:
         """The kernels compute in one dtype, and keep truth values as 0 and 1 in it."""
         own, name = (self.dtype, self.dtype.to_complex()), node.name
@@ -123,10 +127,10 @@ class Lowering(Fourier):
             "masked_fill": lambda x, condition, fill: self.where(condition, fill, x),
             "maximum": self.maximum,
             "minimum": self.minimum,
-            "clamp": self.clamp,
-            "clamp_min": lambda x, low: self.clamp(x, low, None),
-            "clamp_max": lambda x, high: self.clamp(x, None, high),
-            "hardtanh": self.hardtanh,
+            "clamp": self._clamp,
+            "clamp_min": lambda x, low: self._clamp(x, low, None),
+            "clamp_max": lambda x, high: self._clamp(x, None, high),
+            "hardtanh": lambda x, low=-1.0, high=1.0: self.clamp(x, low, high),
             "leaky_relu": lambda x, slope=0.01: self.where(less(0.0, x), x, self.scaled(x, slope)),
             "elu": self.elu,
             "gelu": self.gelu,
@@ -164,7 +168,7 @@ class Lowering(Fourier):
             "sum": by_parts(self._sum),
             "mean": by_parts(partial(self._sum, mean=True)),
             "where": lambda condition, x, y: Complex(
-                *map(partial(self.where, condition), as_complex(x), as_complex(y))
+                *map(partial(self.where, condition), as_complex(x), as_complex(y), strict=True)
             ),
             "reciprocal": lambda x: self.complex_divide(as_complex(1.0), x),
             "detach": lambda x: Complex(*map(self.detach, x)),

@@ -73,7 +73,7 @@ class VectorOfValues:
         self._positions = slice(None) if is_whole else positions
 
     @staticmethod
-    def locate(values: list[Tensor], vector: Tensor) -> "VectorOfValues | None":
+    def locate(values: list[Tensor], vector: Tensor) -> VectorOfValues | None:
         """None unless every value is a parameter with a place of its own in the vector, and so is its gradient."""
         starts = [_start_within(x, vector) if x.is_leaf and x.requires_grad else None for x in values]
         if not values or None in starts or starts != [_start_within(x.grad, vector.grad) for x in values]:

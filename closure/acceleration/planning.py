@@ -116,7 +116,7 @@ class Planner:
     def _try_again(self, first: Watch, carry: Tensors, inputs: Tensors) -> Watch:
         """A scan of one step has no second step to show that a cache was merely filled. A trial can be undone."""
         watch = Watch(first.body, self._codes, trial=True)
-        if not first.may_have_filled_a_cache or not watch.snapshot.guard.can_restore:
+        if watch.declined or not first.may_have_filled_a_cache or not watch.snapshot.guard.can_restore:
             return first
         with suppress(Exception), scanning_with(plain_scan, recording=True):
             watch(carry, inputs)

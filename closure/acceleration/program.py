@@ -50,7 +50,7 @@ class Program:
     def __str__(self) -> str:
         return listing.describe(self._assembly.encode(1, self.dtype))
 
-    def interpreted(self) -> "Program":
+    def interpreted(self) -> Program:
         """The same instructions, run by the slow interpreter that checks every read and write."""
         twin = copy.copy(self)
         twin.launch = lambda arguments, _: reference.run(self._assembly.blocks, *arguments)
@@ -75,7 +75,7 @@ class Program:
 
     def _start(
         self, carry: Tensors, inputs: Tensors, recompute: bool, for_mean: bool, substitutes: Substitutes | None
-    ) -> tuple["_Pass", Tensors]:
+    ) -> tuple[_Pass, Tensors]:
         """The call, and the tensors that it depends on."""
         vector, (known, found) = parameter_vector.get() if substitutes is None else None, self._in_vector
         if vector is not None and vector is not known:

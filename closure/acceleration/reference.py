@@ -51,7 +51,7 @@ class _Area:
 
 
 class _Operand:
-    def __init__(self, machine: "_Machine", block: int, address: int) -> None:
+    def __init__(self, machine: _Machine, block: int, address: int) -> None:
         self._area, self._block = machine.frame if address < 0 else machine.scratch, block
         self._start, place = ~address if address < 0 else address, int(machine.blocks.places[block])
         self._first = ~place if place < 0 else place

@@ -40,7 +40,11 @@ class Place(NamedTuple):
     line: int = 0
 
     @staticmethod
-    def here() -> "Place":
+    def of(owner: object) -> Place:
+        return Place(owner if isinstance(owner, nn.Module) else None)
+
+    @staticmethod
+    def here() -> Place:
         layer, file, line = None, None, 0
         frame: FrameType | None = sys._getframe(1)
         while frame and frame.f_code.co_name != "_call_watched" and (layer is None or file is None):

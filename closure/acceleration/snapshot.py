@@ -203,9 +203,15 @@ class Snapshot:
             self._add_code(inner.__code__, inner.__globals__)  # it runs again when the cache is cleared
             yield inner
         elif isinstance(value, random.Random) or not (kind.__dictoffset__ or hasattr(kind, "__slots__")):
-            with suppress(Exception):  # what cannot be pickled is left to the spot checks
-                guard.add_state(value, _pickled, origin)
+            self._guard_state(value, origin)
         yield from self._attributes(value, origin)
+
+    def _guard_state(self, value: Any, origin: Origin) -> None:
+        try:
+            self.guard.add_state(value, _pickled, origin)
+        except Exception:  # what cannot be pickled is left to the spot checks, unless every use changes it
+            if isinstance(value, Iterator) and not origin.in_library:
+                self.guard.add_state(value, lambda _: object(), origin)  # which never equals the last
 
     def _attributes(self, value: Any, origin: Origin) -> Iterator[Any]:
         kind = type(value)

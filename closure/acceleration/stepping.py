@@ -24,7 +24,7 @@ class _Step:
     Every step then takes the same route as the first, during which this was not yet known.
     """
 
-    def __init__(self, loop: "PythonLoop", on_opening: Callable[[], None] | None) -> None:
+    def __init__(self, loop: PythonLoop, on_opening: Callable[[], None] | None) -> None:
         self._loop, self._on_opening, self._is_open = loop, on_opening, loop.always_open
 
     def open(self) -> None:

@@ -39,7 +39,7 @@ class Value:
     addresses: Tensor
     scale: float = 1.0
 
-    def at(self, addresses: Tensor) -> "Value":
+    def at(self, addresses: Tensor) -> Value:
         return Value(addresses, self.scale)
 
 

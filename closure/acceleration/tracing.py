@@ -3,7 +3,6 @@
 A write in place becomes a new node for the whole piece of memory, from which its views are taken again.
 """
 
-import sys
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,8 +27,6 @@ VIEWS_IN_PLACE = {"t_": aten.t.default, "transpose_": aten.transpose.int}
 VIEWS_IN_PLACE |= dict.fromkeys(("squeeze_", "unsqueeze_", "detach_"), aten.reshape.default)
 # These read the shape and dtype of their tensor, and none of its values.
 FACTORIES = {"zeros_like", "ones_like", "full_like", "empty_like", "new_zeros", "new_ones", "new_full", "new_empty"}
-# Later versions instrument all running code again whenever profiling starts or stops.
-_PAUSING_IS_CHEAP = sys.version_info < (3, 12)
 
 
 class _View(NamedTuple):
@@ -49,7 +46,7 @@ class _Memory:
 
 
 class _Alias(NamedTuple):
-    tensor: "weakref.ref[Tensor]"
+    tensor: weakref.ref[Tensor]
     memory: _Memory
     views: tuple[_View, ...]
 
@@ -60,8 +57,6 @@ class Tracer(TorchDispatchMode):
     def __init__(self, on_read: Callable[[Tensor], None], on_decline: Callable[[Declined], None]) -> None:
         super().__init__()
         self.graph, self.listening, self.busy = Graph(), True, False
-        # It ignores what the tracer does while `busy`, which is several times as fast if the hook is not even called.
-        self.profile_hook: Any = None
         self._on_read, self._on_decline, self._differentiate = on_read, on_decline, torch.is_grad_enabled()
         self._aliases: dict[int, _Alias] = {}
         self._varying: set[StorageWeakRef] = set()
@@ -81,17 +76,12 @@ class Tracer(TorchDispatchMode):
         if not self.listening:
             return None
         busy, self.busy = self.busy, True
-        pause = _PAUSING_IS_CHEAP and self.profile_hook and sys.getprofile() is self.profile_hook
         try:
-            if pause:
-                sys.setprofile(None)
             with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
                 return action(*arguments)
         except Exception as error:
             self._on_decline(error if isinstance(error, Declined) else causes.unrecordable(error))
         finally:
-            if pause:
-                sys.setprofile(self.profile_hook)
             self.busy = busy
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

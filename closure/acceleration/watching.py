@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.overrides import TorchFunctionMode, _get_current_function_mode
 from torch.utils._python_dispatch import _get_current_dispatch_mode
 
@@ -44,7 +44,7 @@ class Watch:
     """
 
     def __init__(self, body: Body, codes: Codes, trial: bool = False) -> None:
-        self.body, self.trial = body, trial
+        self.body, self.trial = body, False
         self.declined: Declined | None = None
         # Whether the call may have done what it did only because it was the first.
         self.may_have_filled_a_cache = False
@@ -58,6 +58,7 @@ class Watch:
         handlers = (signal.getsignal(number) for number in signal.valid_signals())
         self._handlers = {getattr(handler, "__code__", None) for handler in handlers}
         self.tracer.attempt(self.snapshot.saw, codes)
+        self.trial = trial  # until now there was no call for a decline to end
 
     def __call__(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         carry, inputs = tuple(map(self._argument, carry)), tuple(map(self._argument, inputs))
@@ -89,8 +90,7 @@ class Watch:
 
     def _call_watched(self, carry: Tensors, inputs: Tensors) -> tuple[Tensors, Tensors]:
         self._modes = [self.tracer.__enter__(), self._doors.__enter__()]
-        self.tracer.profile_hook = self._on_event
-        self._stop_profiling = _start_profiling(self.tracer.profile_hook)
+        self._stop_profiling = _start_profiling(self._on_event)
         return self.body(carry, inputs)
 
     def _stop(self) -> None:
@@ -105,7 +105,7 @@ class Watch:
     def _conclude(self, carry: Tensors, result: Tensors, outputs: Tensors) -> None:
         if change := self.snapshot.guard.first_change():
             self.may_have_filled_a_cache = True
-            raise causes.changed_attribute(change.name, _place_of(change.owner))
+            raise causes.changed_attribute(change.name, Place.of(change.owner))
         if any(map(self.snapshot.reaches, self._arguments)):  # a second watch knows this from the start
             self.may_have_filled_a_cache = True
             raise Declined("also reads its state from elsewhere", "use the state that it is given", Place())
@@ -147,15 +147,11 @@ class Watch:
         declined = causes.of_python_call(frame)
         if origin := snapshot.generators.get(code):
             self.may_have_filled_a_cache = False
-            declined = causes.changed_attribute(origin.name, _place_of(origin.owner))
+            declined = causes.changed_attribute(origin.name, Place.of(origin.owner))
         if not declined:
             self.tracer.attempt(snapshot.saw, {code: frame.f_globals})
         elif self.tracer.listening:
             self._decline(declined)
-
-
-def _place_of(owner: Any) -> Place:
-    return Place(owner if isinstance(owner, nn.Module) else None)
 
 
 def _do_nothing() -> None:

@@ -88,7 +88,7 @@ class Sizes:
             scale = float(root_mean_square(self.states)[:alike].norm()) or 1.0
             common = {"shift": 0.0, "scale": scale, "term": math.hypot(*units.term[:alike])}
             units = replace(units, **{key: [x] * alike + [*getattr(units, key)[alike:]] for key, x in common.items()})
-        shift = [*map(_rounded_shift, units.shift, units.scale)]
+        shift = [*map(_rounded_shift, units.shift, units.scale, strict=True)]
         return Units(shift, [*map(rounded, units.scale)], [*map(rounded, units.term)])
 
     def of_coefficients(self) -> Units:

@@ -120,7 +120,7 @@ class FullRun(NamedTuple):
 
     label: str
     overrides: tuple[str, ...]
-    parent: "FullRun | None"
+    parent: FullRun | None
     modes: tuple[str, ...]
     seeds: int = 1
     link: str = "run"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from closure.metrics import METRICS
 from closure.reporting.estimates import Estimate, over_seeds, per_trajectory, standard_error
 
 Details = dict[str, Any]
-Key = TypeVar("Key", bound=Hashable)
 # In a trajectory's signature, which is a logarithm. It allows for the rounding of float32.
 AGREEMENT = 1e-4
 SETTINGS = {
@@ -62,7 +61,7 @@ class Ranking(NamedTuple):
     obstacle: str = ""
 
 
-def ranking(models: Mapping[Key, Sequence[Details | None]]) -> Ranking:
+def ranking[Key: Hashable](models: Mapping[Key, Sequence[Details | None]]) -> Ranking:
     """Each model has the validation details of each of its seeds. One that lacks any is left out."""
     whole = {key: [x for x in seeds if x] for key, seeds in models.items() if all(seeds)}
     if not whole:

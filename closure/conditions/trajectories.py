@@ -27,7 +27,7 @@ class Conditions(Mapping[str, Tensor]):
     rows: Tensor | None = None
 
     @staticmethod
-    def joined(parts: Sequence["Conditions"]) -> "Conditions":
+    def joined(parts: Sequence[Conditions]) -> Conditions:
         """Of the trajectories of each, one after the other."""
         if not parts[0]:
             return parts[0]
@@ -55,23 +55,23 @@ class Conditions(Mapping[str, Tensor]):
     def _rows(self) -> Tensor:
         return torch.arange(len(self.origins), device=self.origins.device) if self.rows is None else self.rows
 
-    def select(self, samples: Tensor | slice) -> "Conditions":
+    def select(self, samples: Tensor | slice) -> Conditions:
         return replace(self, rows=self._rows()[samples]) if self else self
 
-    def repeat(self, count: int) -> "Conditions":
+    def repeat(self, count: int) -> Conditions:
         """For `count` batches, one after the other."""
         return replace(self, rows=self._rows().repeat(count)) if self else self
 
-    def mapped(self, change: Callable[[Tensor], Tensor]) -> "Conditions":
+    def mapped(self, change: Callable[[Tensor], Tensor]) -> Conditions:
         return replace(self, arrays={name: change(array) for name, array in self.arrays.items()})
 
-    def without_space(self) -> "Conditions":
+    def without_space(self) -> Conditions:
         """For a state with no axis of space."""
         if varying := [name for name, along in self.axes.items() if "space" in along]:
             raise SetupError(f"The condition {varying[0]} varies in space, which a reduced model cannot be given.")
         return self.mapped(lambda array: array.flatten(2))
 
-    def to(self, device: torch.device | str, dtype: torch.dtype) -> "Conditions":
+    def to(self, device: torch.device | str, dtype: torch.dtype) -> Conditions:
         rows = None if self.rows is None else self.rows.to(device)
         return replace(self.mapped(lambda array: array.to(device, dtype)), origins=self.origins.to(device), rows=rows)
 

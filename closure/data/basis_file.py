@@ -34,6 +34,6 @@ def read_basis(path: Path, digest: str) -> Basis:
             basis = Basis(*(torch.from_numpy(file[name][()]) for name in ARRAYS))
         if basis_digest(basis) == digest:
             return basis
-    except (OSError, KeyError, RuntimeError, TypeError):
+    except OSError, KeyError, RuntimeError, TypeError:
         pass
     raise SetupError(f"{path} is missing, damaged or of another run. Restore it, since the run's weights need it.")

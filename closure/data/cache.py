@@ -110,5 +110,5 @@ def chunks_folder(path: Path) -> Path:
 def read_if_intact(path: Path) -> Trajectories | None:
     try:
         return read_trajectories(path)
-    except (OSError, KeyError, RuntimeError):
+    except OSError, KeyError, RuntimeError:
         return None

@@ -1,6 +1,5 @@
 """Random conditions. A sampler is called with whichever of `generator`, `grid` and `times` it takes."""
 
-import inspect
 import math
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +16,7 @@ from closure.equations import Equation
 from closure.errors import SetupError, require_count, require_positive, require_range
 from closure.grid import Grid
 from closure.modules import seeded
+from closure.signatures import signature
 
 Sampler = Callable[..., Any]
 Array = NDArray[np.float64]
@@ -99,7 +99,7 @@ class RandomSignal:
 
 def _draw(name: str, sampler: Sampler, grid: Grid, times: Array, seed: list[int]) -> Array:
     offered = {"generator": np.random.default_rng(seed), "grid": grid, "times": times}
-    wanted = {key: x for key, x in offered.items() if key in inspect.signature(sampler).parameters}
+    wanted = {key: x for key, x in offered.items() if key in signature(sampler).parameters}
     with seeded(int(np.random.SeedSequence(seed).generate_state(1)[0])):
         return _in_layout(name, sampler(**wanted), grid, len(times) if "times" in wanted else None)
 

@@ -25,7 +25,7 @@ class Trajectories:
     conditions: Conditions = field(default_factory=Conditions)
 
     @staticmethod
-    def joined(parts: Iterable["Trajectories"], count: int) -> "Trajectories":
+    def joined(parts: Iterable[Trajectories], count: int) -> Trajectories:
         """Of datasets with the same times and conditions, and `count` trajectories in all. One at a time is held."""
         arrays, small, first = dict[str, Tensor](), [], 0
         for part in parts:
@@ -48,19 +48,19 @@ class Trajectories:
     def length(self) -> int:
         return self.snapshots.shape[1]
 
-    def to(self, device: torch.device | str, dtype: torch.dtype) -> "Trajectories":
+    def to(self, device: torch.device | str, dtype: torch.dtype) -> Trajectories:
         derivatives = None if self.derivatives is None else converted(self.derivatives, device, dtype)
         snapshots, conditions = converted(self.snapshots, device, dtype), self.conditions.to(device, dtype)
         return Trajectories(snapshots, self.dt, self.start_times.to(device), derivatives, conditions=conditions)
 
-    def head(self, trajectories: int | None = None, snapshots: int | None = None, every: int = 1) -> "Trajectories":
+    def head(self, trajectories: int | None = None, snapshots: int | None = None, every: int = 1) -> Trajectories:
         """The first trajectories, each with the first `snapshots` of every so-manyth snapshot."""
         index = (slice(trajectories), slice(None, snapshots and snapshots * every, every))
         derivatives = None if self.derivatives is None else self.derivatives[index]
         start_times, conditions = self.start_times[:trajectories], self.conditions.select(slice(trajectories))
         return Trajectories(self.snapshots[index], self.dt * every, start_times, derivatives, conditions=conditions)
 
-    def take(self, trajectories: Tensor, starts: Tensor, length: int) -> "Trajectories":
+    def take(self, trajectories: Tensor, starts: Tensor, length: int) -> Trajectories:
         """Window i is `length` snapshots of trajectories[i] from snapshot starts[i]."""
         trajectories, starts = (x.to(self.snapshots.device, non_blocking=True) for x in (trajectories, starts))
         index = (trajectories[:, None], starts[:, None] + torch.arange(length, device=starts.device))
@@ -76,13 +76,13 @@ class Trajectories:
         starts = torch.arange(0, self.length - length + 1, stride)
         return torch.arange(len(self)).repeat_interleave(len(starts)), starts.repeat(len(self))
 
-    def windows(self, length: int, stride: int) -> "Trajectories":
+    def windows(self, length: int, stride: int) -> Trajectories:
         return self.take(*self.window_starts(length, stride), length)
 
-    def without_derivatives(self) -> "Trajectories":
+    def without_derivatives(self) -> Trajectories:
         return replace(self, derivatives=None)
 
-    def with_mirror_images(self, symmetries: Sequence[Callable[[State], State]] = ()) -> "Trajectories":
+    def with_mirror_images(self, symmetries: Sequence[Callable[[State], State]] = ()) -> Trajectories:
         """These trajectories, and then their images under each symmetry, which by default is -u(-x)."""
         if not symmetries and self.snapshots.ndim != 4:
             raise SetupError("Mirror images need one axis of space, or a list of the equation's symmetries.")
@@ -104,7 +104,7 @@ class Trajectories:
         images = (image(symmetry, row) for symmetry in maps for row in range(len(self)))
         return Trajectories.joined(chain([self], images), len(self) * (1 + len(maps)))
 
-    def with_finite_differences(self) -> "Trajectories":
+    def with_finite_differences(self) -> Trajectories:
         """Fourth-order central differences (thesis 5.6) as derivatives. Two snapshots at each end are lost."""
         if self.length < 5:
             raise SetupError(f"Finite differences need 5 snapshots, but the data has {self.length}.")

@@ -11,6 +11,7 @@ from closure import conditions
 from closure.errors import SetupError
 from closure.grid import Grid
 from closure.linear import Linear
+from closure.signatures import signature
 from closure.tensors import PerSample, State
 from closure.walls import WalledGrid
 from closure.walls.linear import meets_walls
@@ -34,7 +35,7 @@ class Equation(nn.Module):
 
     def __init_subclass__(cls) -> None:
         own = vars(cls).get("explicit")
-        if inspect.isfunction(own) and "conditions" in inspect.signature(own).parameters:
+        if inspect.isfunction(own) and "conditions" in signature(own).parameters:
 
             @wraps(own)
             def explicit(self: Equation, t: PerSample, u: State, *_: object, **__: object) -> State:

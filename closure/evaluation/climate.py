@@ -34,19 +34,19 @@ class Climate:
         return len(next(iter(self.spectral.values())))
 
     @staticmethod
-    def joined(parts: Sequence["Climate"]) -> "Climate":
+    def joined(parts: Sequence[Climate]) -> Climate:
         kinds = zip(*((part.distribution, part.spectral) for part in parts), strict=True)
         return Climate(*({name: torch.cat([x[name] for x in kind]) for name in kind[0]} for kind in kinds))
 
     @staticmethod
-    def of(plain: dict[str, Any]) -> "Climate":
+    def of(plain: dict[str, Any]) -> Climate:
         kinds = plain["distribution"], plain["spectral"]
         return Climate(*({name: torch.tensor(x, dtype=torch.float64) for name, x in kind.items()} for kind in kinds))
 
     def plain(self) -> dict[str, Any]:
         return {kind: {name: x.tolist() for name, x in values.items()} for kind, values in vars(self).items()}
 
-    def pooled(self, quantiles: int = QUANTILES) -> "Climate":
+    def pooled(self, quantiles: int = QUANTILES) -> Climate:
         """All runs as one."""
         merged = {name: x.flatten().sort().values[None] for name, x in self.distribution.items()}
         return Climate(
@@ -54,7 +54,7 @@ class Climate:
             {name: x.mean(0, keepdim=True) for name, x in self.spectral.items()},
         )
 
-    def select(self, runs: Tensor | slice) -> "Climate":
+    def select(self, runs: Tensor | slice) -> Climate:
         return Climate(*({name: x[runs] for name, x in kind.items()} for kind in (self.distribution, self.spectral)))
 
     @property

@@ -32,7 +32,7 @@ class FullGridEvaluation(Evaluation):
     @staticmethod
     def like(
         evaluation: Evaluation, basis: Basis, names: tuple[str, ...] = (), equation: Equation | None = None
-    ) -> "FullGridEvaluation":
+    ) -> FullGridEvaluation:
         """With the windows of an `evaluation` of coefficients. Fields are pooled as the basis weights them."""
         scale = basis.scale.tolist()
         units = Units(by_field(basis.mean[None]).mean(1).tolist(), scale, scale)

@@ -4,8 +4,11 @@ import io
 from dataclasses import replace
 from zipfile import ZipFile
 
-import torch
 from torch import Tensor, nn
+
+# PyTorch has made these private, but FTorch reads no other format.
+from torch.jit._serialization import load, save
+from torch.jit._trace import trace
 
 from closure.export import torch_program
 from closure.export.parts import Run
@@ -33,9 +36,9 @@ def convert(payload: Payload) -> tuple[bytes, Run]:
     # A trace keeps whichever branch the example takes. torch.export refuses code that branches on values.
     torch_program.traced(replace(payload, description=payload.description | {"free_cells": False}))
     saved = io.BytesIO()
-    torch.jit.save(torch.jit.trace(_Flat(payload), tuple(payload.example), check_trace=False), saved, payload.texts())
+    save(trace(_Flat(payload), tuple(payload.example), check_trace=False), saved, payload.texts())
     content = _without_sources(saved)
-    loaded = torch.jit.load(io.BytesIO(content))
+    loaded = load(io.BytesIO(content))
     return content, lambda inputs: loaded(*inputs)
 
 

@@ -44,7 +44,7 @@ class TorchdiffeqSolver(Solver):
 
         return advance
 
-    def _solve(self, f: "_Sample", dt: float, u: State) -> State:
+    def _solve(self, f: _Sample, dt: float, u: State) -> State:
         import torchdiffeq
 
         odeint = torchdiffeq.odeint_adjoint if self.backsolve else torchdiffeq.odeint

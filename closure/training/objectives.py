@@ -123,7 +123,7 @@ class DerivativeLoss:
         with batch.conditions.at(batch.start_times, batch.snapshots[:, 0]):
             return scan(self._body(model, squared=False), (), self._inputs(batch, None))[1][0].flatten()
 
-    def _body(self, model: Model, squared: bool) -> "_SlopeError":
+    def _body(self, model: Model, squared: bool) -> _SlopeError:
         scaling = self.units.of_changes() if self.units else None
         return _SlopeError(equation_to_fit(model), squared, scaling, self.smoothing, model.dt)
 

@@ -101,7 +101,7 @@ class Stage:
                 "To stop a run early, use training.max_updates."
             )
 
-    def tries(self) -> list["Stage"]:
+    def tries(self) -> list[Stage]:
         """One stage for each of the `starts`, which share the updates or epochs."""
         length = self.updates or self.epochs or 0
         shares = [share for start in range(self.starts) if (share := len(range(start, length, self.starts)))]

@@ -157,7 +157,7 @@ class UserCode:
                 logger.warning("Your code reads %s, which lies outside its folder, so the run keeps no copy.", path)
         return found
 
-    def as_kept_in(self, folder: Path) -> "UserCode":
+    def as_kept_in(self, folder: Path) -> UserCode:
         """What could not be pickled stays as it is in memory."""
         code = UserCode.kept(folder, self.folders)
         code._found = {name: self._found[name] for name in self._in_memory - code._pickles.keys()}
@@ -165,7 +165,7 @@ class UserCode:
         return code
 
     @staticmethod
-    def kept(folder: Path, folders: Sequence[Path] = ()) -> "UserCode":
+    def kept(folder: Path, folders: Sequence[Path] = ()) -> UserCode:
         """The copy in `folder`, if there is one. Names that it lacks are looked for in `folders`."""
         code, manifest = UserCode(folders), read_stamped(folder / MANIFEST)
         if manifest is None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,9 +11,8 @@ from closure import conditions
 from closure.errors import SetupError, require_choice
 from closure.tensors import Constant, PerSample
 
-Entry = TypeVar("Entry")
 # One entry for everything, or [left, right], each of which is one entry or one for each field.
-ByEnd: TypeAlias = Entry | Sequence[Entry | Sequence[Entry]]
+type ByEnd[Entry] = Entry | Sequence[Entry | Sequence[Entry]]
 LEFT, RIGHT = 0, 1
 
 

@@ -30,7 +30,7 @@ class WallLinear(Linear):
         (cells,) = self.grid.shape
         return torch.fft.irfft(modes, self.grid.images * cells)[..., :cells]
 
-    def with_idle_channels(self, active: int, idle: int) -> "WallLinear":
+    def with_idle_channels(self, active: int, idle: int) -> WallLinear:
         signs = [Constant(torch.cat([x.exact.expand(active, 1), x.exact.new_ones(idle, 1)])) for x in self.signs]
         return WallLinear(self.grid, super().with_idle_channels(active, idle).symbol.exact, signs)
 

@@ -109,7 +109,7 @@ def test_a_change_is_seen(name, monkeypatch):
         found = forecast(model)
     assert accelerator.tiers() == {"kernels"}, accelerator.routes()
     assert_close(found, forecast(model))
-    assert len(found) != len(before) or not all(map(torch.equal, found, before))
+    assert len(found) != len(before) or not all(map(torch.equal, found, before, strict=True))
 
 
 def test_a_name_that_is_computed_is_followed():

@@ -147,6 +147,8 @@ CASES = {
     "array counter": (visible(array_counter, array=np.zeros(1)), "Layer.array"),
     "closure counter": (lambda: Layer(with_closure(), 1.0), "calls"),
     "iterator": (lambda: Layer(lambda self, x: x * next(self.n), 1.0, n=itertools.count()), "Layer.n"),
+    "cycle": (lambda: Layer(lambda self, x: x * next(self.n), 1.0, n=map(abs, itertools.cycle([1, -2]))), "Layer.n"),
+    "list iterator": (lambda: Layer(lambda self, x: x * next(self.n), 1.0, n=iter([1, 2] * 99)), "Layer.n"),
     "generator": (lambda: Layer(lambda self, x: x * next(self.n), 1.0, n=(i for i in range(99))), "Layer.n"),
     "memory": (visible(remembers, memory=None), "Layer.memory"),
     "forward hook": (with_hook, "Layer.log"),
@@ -182,6 +184,13 @@ def test_it_runs_plainly_and_one_line_says_why(name, caplog):
     assert accelerator.tiers() == {"plain"} and cause in route.reason
     assert route.reason.startswith("equation.network")
     assert caplog.messages == [route.reason] and "\n" not in route.reason
+
+
+def test_a_single_step_that_reads_a_huge_table_runs_plainly(monkeypatch):
+    monkeypatch.setattr("closure.acceleration.snapshot.MOST_OBJECTS", 2000)
+    build, accelerator = visible(lambda self, x: x * self.table[7], table=list(range(3000))), closure.Accelerator()
+    assert_equal(history(build, accelerator), history(build, closure.Accelerator(False)))
+    assert "Python objects" in accelerator.routes()["loop"].reason
 
 
 @pytest.mark.parametrize("name", ["log", "BatchNorm", "torch noise", "NumPy generator", "numpy", "sum"])

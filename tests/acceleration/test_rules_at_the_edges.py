@@ -51,6 +51,8 @@ BINARY = {
     "alpha": lambda x, y: torch.sub(x, y, alpha=0.25),
     "clamp by a tensor": lambda x, y: x.clamp(min=y),
     "clamp between tensors": lambda x, y: x.clamp(y, y.abs()),
+    "clamp between crossing tensors": lambda x, y: x.clamp(y, -y),
+    "clamp between constant tensors": lambda x, y: (x + y).clamp(torch.tensor(0.0), torch.tensor(2.0)),
     "clamp under a tensor": lambda x, y: x.clamp(max=y),
     "addcmul": lambda x, y: torch.addcmul(x, x, y, value=2),
     "lerp": lambda x, y: torch.lerp(x, y, 0.75),

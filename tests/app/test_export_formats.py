@@ -12,6 +12,7 @@ import pytest
 import torch
 from app_support import SMALL_WORK, composed
 from export_support import ROOT, documented_function
+from torch.jit._serialization import load as load_torchscript
 
 import closure
 from closure.app.config import stored
@@ -100,7 +101,7 @@ def test_torchscript_gives_the_term_on_any_grid_and_the_command_says_what_it_is_
     assert outcome.code == 0, outcome.err
     for words in ("any number", "du/dt", "finite_volume_jameson", "rk4 at a step of 0.0078125", "block_average"):
         assert words in outcome.out
-    assert_gives_the_term(torch.jit.load("closure.pt"), trained, past)
+    assert_gives_the_term(load_torchscript("closure.pt"), trained, past)
     assert_no_paths(tmp_path / "closure.pt")
 
 
@@ -110,7 +111,7 @@ def test_a_torchscript_step_takes_its_conditions_as_tensors(variant, past, tmp_p
     model.export(tmp_path / "step.pt", "step")
     nu, f = torch.tensor([0.4, 0.6]), past[:, :, 0]
     future = model.forecast(past[:, :2], 1, conditions={"nu": nu, "f": f})
-    assert_near(torch.jit.load(tmp_path / "step.pt")(past[:, 1], torch.zeros(2), nu, f[:, :4]), future[:, 0])
+    assert_near(load_torchscript(tmp_path / "step.pt")(past[:, 1], torch.zeros(2), nu, f[:, :4]), future[:, 0])
 
 
 def test_the_fortran_example_gives_the_term_and_tracks_the_forecast(fortran, trained, past, tmp_path):
@@ -213,7 +214,7 @@ def test_with_inflow_the_term_needs_the_ghost_cells_that_the_file_counts(variant
     model = variant({"pde.boundary": "inflow", "data.condition_axes": {"inflow": ["time"]}})
     ghosts, u = model.export(tmp_path / "closure.pt")["ghosts"], past[:, 0]
     extended = torch.cat([2 * 0.7 - u[..., :ghosts].flip(-1), u, u[..., -ghosts:].flip(-1)], -1)
-    term = torch.jit.load(tmp_path / "closure.pt")(extended)[..., ghosts:-ghosts]
+    term = load_torchscript(tmp_path / "closure.pt")(extended)[..., ghosts:-ghosts]
     assert_near(term, model.term(u, conditions={"inflow": [[0.7, 0.9]]}))
 
 

@@ -270,6 +270,16 @@ def test_a_notebook_class_is_known_by_what_it_does():
         assert float((modes[:, 1] / modes[:, 0]).angle().median()) == pytest.approx(sign * 0.1 * np.pi / 4, abs=0.02)
 
 
+def test_annotations_need_not_be_defined_and_are_no_part_of_a_class():
+    names = {"__name__": "__main__"}
+    source = NOTEBOOK.format(speed=1, remark="", late=0).replace("(self, grid)", "(self, grid: ForTypeCheckers)")
+    exec(source.replace("t, u):", "t, u: Later) -> Later:").replace("Equation):", "Equation):\n    size: int"), names)
+    assert names["Drift"].__annotations__ == {"size": int}  # which Python now keeps in the class
+    annotated, plain = on_notebook(names), on_notebook(notebook())
+    assert annotated.settings["data"]["digest"] == plain.settings["data"]["digest"]
+    assert annotated.metrics["test"] == plain.metrics["test"]
+
+
 def test_a_run_keeps_a_notebook_class_and_leaves_the_notebooks_own_alone():
     names = notebook()
     run = on_notebook(names)

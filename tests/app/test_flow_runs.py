@@ -10,6 +10,7 @@ import torch
 import xarray
 from app_support import SMALL_FLOW, SMALL_OCEAN, composed, metrics, resolved
 from PIL import Image
+from torch.jit._serialization import load as load_torchscript
 
 import closure
 from closure.app.build import checks
@@ -151,6 +152,6 @@ def test_a_staggered_file_trains_and_exports(cache, tmp_path):
     assert (state * runs[1].term(state)).sum() < 0
     assert runs[0].export(tmp_path / "weights.nc")["constraint"] == "zero divergence"
     runs[2].export(tmp_path / "flow.pt")
-    torch.testing.assert_close(torch.jit.load(tmp_path / "flow.pt")(state), runs[2].term(state))
+    torch.testing.assert_close(load_torchscript(tmp_path / "flow.pt")(state), runs[2].term(state))
     with pytest.raises(closure.SetupError, match="but the file calls it"):
         closure.inspect(path, {"data.variable": "u", "data.axes": ["trajectory", "time", "y", "x"]})

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.jit._serialization import load as load_torchscript
 
 import closure
 from closure.export import Samples, Step, export, format_of
@@ -74,12 +75,12 @@ def test_the_cells_are_free_only_where_the_network_allows(tmp_path, network, gri
 def test_torchscript_takes_a_grid_of_other_sides(tmp_path):
     _, term = exported(tmp_path / "closure.pt", convolutional, SQUARE)
     u = torch.rand(3, 1, 5, 14)
-    torch.testing.assert_close(torch.jit.load(tmp_path / "closure.pt")(u), term(u))
+    torch.testing.assert_close(load_torchscript(tmp_path / "closure.pt")(u), term(u))
 
 
 def test_a_network_of_fourier_modes_refuses_another_grid(tmp_path):
     _, term = exported(tmp_path / "closure.pt", Spectral)
-    loaded, u = torch.jit.load(tmp_path / "closure.pt"), torch.rand(3, 1, 8)
+    loaded, u = load_torchscript(tmp_path / "closure.pt"), torch.rand(3, 1, 8)
     torch.testing.assert_close(loaded(u), term(u))
     with pytest.raises(RuntimeError, match="expanded size"):
         loaded(torch.rand(3, 1, 16))
@@ -108,7 +109,7 @@ def test_what_would_be_wrong_is_not_written(tmp_path, function, cause):
 def test_a_fixed_batch_serves_a_network_that_uses_its_size(tmp_path):
     _, term = exported(tmp_path / "closure.pt", formula(lambda u: u / len(u)), batch=3)
     u = torch.rand(3, 1, 8)
-    torch.testing.assert_close(torch.jit.load(tmp_path / "closure.pt")(u), term(u))
+    torch.testing.assert_close(load_torchscript(tmp_path / "closure.pt")(u), term(u))
 
 
 def test_onnx_keeps_the_digits_of_a_float64_field_far_from_zero(tmp_path):

@@ -40,7 +40,7 @@ class Job:
     label: str
     config: Config
     path: Path
-    parent: "Job | None" = None  # whose weights it takes
+    parent: Job | None = None  # whose weights it takes
     record: dict[str, Any] | None = None  # kept beside the run, with the job's error
     size: float = 0.0  # of its work, in any unit
     error: str | None = None

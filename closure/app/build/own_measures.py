@@ -1,6 +1,5 @@
 """The user's own terms of the loss, and diagnostics. Each is a function of forecasts and their references."""
 
-import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from closure.app.config.schema import AUTO, Call, Resolved
 from closure.errors import SetupError
 from closure.evaluation.diagnostics import DIAGNOSTICS, Diagnostic, TestedModel, of_forecasts, plain
 from closure.modules import in_precision, seeded
+from closure.signatures import signature
 from closure.training.objectives import LossTerm
 
 
@@ -66,4 +66,4 @@ def check(settings: Resolved, steps: int) -> None:
 
 
 def _needs_fields_alone(settings: Resolved, spec: Call) -> bool:
-    return not {"model", "data"} & inspect.signature(target(settings, spec, "evaluation.diagnostics")).parameters.keys()
+    return not {"model", "data"} & signature(target(settings, spec, "evaluation.diagnostics")).parameters.keys()

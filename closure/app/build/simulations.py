@@ -1,6 +1,5 @@
 """The fine simulation of each split: its starts, its conditions, and the filter through which it is seen."""
 
-import inspect
 import math
 from functools import partial
 
@@ -23,6 +22,7 @@ from closure.equations import StaggeredFlow
 from closure.errors import SetupError, require_choice
 from closure.keys import Plain
 from closure.models import ContinuousModel
+from closure.signatures import signature
 from closure.walls import WalledGrid
 
 
@@ -50,7 +50,7 @@ def shifts(settings: Resolved) -> tuple[int, ...]:
 def initial_condition(settings: Resolved) -> InitialCondition:
     """The section names a function of (equation, generator), or a class whose instances are such functions."""
     named = settings, settings.data.initial_condition, "data.initial_condition"
-    if "generator" in inspect.signature(target(*named)).parameters:
+    if "generator" in signature(target(*named)).parameters:
         return lambda equation, generator: instantiate(*named, equation=equation, generator=generator)
     return instantiate(*named)
 

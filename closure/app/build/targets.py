@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from closure import signatures
 from closure.app.config.schema import Call, Settings
 from closure.errors import SetupError
 from closure.keys import Plain, suggestion
@@ -32,7 +33,7 @@ def _is_switch(parameter: inspect.Parameter) -> bool:
 
 def call(name: str, function: Callable[..., Any], options: Plain, **context: Any) -> Any:
     """function(**options) for the config section `name`, with those of `context` that the function takes."""
-    signature = inspect.signature(function)
+    signature = signatures.signature(function)
     takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in signature.parameters.values())
     arguments = {key: value for key, value in context.items() if key in signature.parameters} | options
     for key, value in options.items():
@@ -80,7 +81,7 @@ def function(settings: Settings[Any], spec: Call, name: str, **context: Any) -> 
     """An instance of the class that the section names, or else its function with the keys and the `context` bound."""
     if isinstance(named := target(settings, spec, name), type):
         return instantiate(settings, spec, name, **context)
-    taken = inspect.signature(named).parameters.keys()
+    taken = signatures.signature(named).parameters.keys()
     if unknown := spec.arguments.keys() - taken:
         raise SetupError(f"There is no setting {name}.{min(unknown)}: {spec.target} takes no such argument.")
     given = {key: value for key, value in context.items() if key in taken}

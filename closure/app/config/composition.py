@@ -137,7 +137,7 @@ def _same_spacing(cells: Any, extent: Any, new_extent: Any, coarse_cells: Any, l
             int(n) if new == old or n * new / old < least else int(coarse * math.ceil(n * new / old / coarse - 1e-9))
             for n, old, new, coarse in zip(*(column.tolist() for column in columns), strict=True)
         ]
-    except (ValueError, TypeError, ArithmeticError):  # the grid is refused later, with a better message
+    except ValueError, TypeError, ArithmeticError:  # the grid is refused later, with a better message
         return cells
     return counts[0] if len(counts) == 1 else counts
 

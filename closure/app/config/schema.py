@@ -1,8 +1,11 @@
-"""Every setting, with its type, bounds, default and meaning. The checks, --help and docs/keys.md come from here."""
+"""Every setting, with its type, bounds, default and meaning. The checks, --help and docs/keys.md come from here.
+
+The type parameter `Auto` is "auto" in a Config, and nothing in a Resolved.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr
 
@@ -21,7 +24,6 @@ AUTO = "auto"
 SPLITS = ("train", "validation", "test")
 OF_A_CLASS = ("pde.", "network.", "data.fine.", "data.initial_condition.")  # their keys are a class's arguments
 WALL_KEYS = {"boundary", "wall_values"}
-Auto = TypeVar("Auto")  # "auto" in a Config, and nothing in a Resolved
 Count = Annotated[int, Field(strict=True, ge=1)]
 Whole = Annotated[int, Field(strict=True, ge=0)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -52,7 +54,7 @@ class LossTerm(Call):
 Drawn = dict[str, Number | tuple[Number, Number] | Call | tuple[Axis, ...]]
 
 
-class Pde(Call, Generic[Auto]):
+class Pde[Auto](Call):
     cells: Count | tuple[Count, ...] | Auto = key(AUTO, "The number of cells, or one for each axis: [] for an ODE.")
     domain_extent: Positive | tuple[Positive, ...] | Auto = key(AUTO, "The length of the domain.")
     origin: Number | tuple[Number, ...] = key(0.0, "Where the first cell begins. It is filled in.")
@@ -70,7 +72,7 @@ class Reduction(Section):
     digest: str | None = key(None, "Is filled in from the basis.")
 
 
-class Scaling(Section, Generic[Auto]):
+class Scaling[Auto](Section):
     input_shift: Number | Auto = key(0.0, "Is taken from the network's input.")
     input_scale: Positive | Auto = key(1.0, "Then divides that input.")
     output_scale: Number | Auto = key(1.0, "Multiplies the network's output.")
@@ -78,7 +80,7 @@ class Scaling(Section, Generic[Auto]):
     last_layer_gain: Number = key(1.0, "Multiplies the last layer's initial weights.")
 
 
-class FieldUnits(Section, Generic[Auto]):
+class FieldUnits[Auto](Section):
     shift: tuple[Number, ...] | Auto | None = key(None, "The mean of each field.")
     scale: tuple[Positive, ...] | Auto | None = key(None, "Its standard deviation. With null there are no units.")
     term: tuple[Positive, ...] | Auto | None = key(None, "The size of what the coarse equation misses in it.")
@@ -87,7 +89,7 @@ class FieldUnits(Section, Generic[Auto]):
     conditions: dict[str, tuple[Number, Positive]] | Auto = key({}, "The mean and deviation of each that it reads.")
 
 
-class TimeStepper(Section, Generic[Auto]):
+class TimeStepper[Auto](Section):
     method: str | None = key(..., "The name of the scheme, which the solver group sets.")
     step: Positive | Auto | None = key(None, "The longest step. With null it is the snapshot interval.")
     adaptive: bool = key(False, "Controls the error of each step.")
@@ -100,7 +102,7 @@ class TimeStepper(Section, Generic[Auto]):
         return self.adaptive or str(self.method).startswith(("dopri", "bosh", "fehlberg", "adaptive_", "kencarp47_"))
 
 
-class Split(Section, Generic[Auto]):
+class Split[Auto](Section):
     trajectories: Count | Auto = key(..., "The number of trajectories.")
     snapshots: Count | Auto = key(..., "The stored snapshots of each.")
     conditions: Drawn | None = key(None, "How some of data.conditions are drawn in this split.")
@@ -110,7 +112,7 @@ class Split(Section, Generic[Auto]):
         return {"trajectories": self.trajectories, "snapshots": self.snapshots}
 
 
-class Data(Section, Generic[Auto]):
+class Data[Auto](Section):
     cache_dir: str = key("data", "The folder of the data cache.")
     seed: Whole = key(0, "Seeds the initial states.")
     fine: Pde[Auto] = key(..., "The equation of the fine simulation.")
@@ -157,7 +159,7 @@ class Data(Section, Generic[Auto]):
         return [spec for split in SPLITS for spec in self.drawn_in(split).values() if isinstance(spec, Call)]
 
 
-class ModelForm(Section, Generic[Auto]):
+class ModelForm[Auto](Section):
     kind: Literal["continuous", "discrete", "direct"] = key("continuous", "Where the network enters.")
     physics: bool = key(True, "Whether the coarse equation is part of the model.")
     memory: Whole = key(0, "The past states that a discrete model reads, or a continuous one's latent channels.")
@@ -175,7 +177,7 @@ class Gradient(Section):
     truncate: Count | None = key(None, "Cuts the gradient every so many snapshots.")
 
 
-class Training(Section, Generic[Auto]):
+class Training[Auto](Section):
     objective: Literal["trajectory", "derivative"] = key("trajectory", "Fits forecasts, or time derivatives.")
     unroll: Count | Auto = key(8, "The predicted snapshots in each window.")
     ramp: Annotated[NonNegative, Field(le=1)] | bool = key(False, "The share of the updates in which the unroll grows.")
@@ -213,7 +215,7 @@ class Training(Section, Generic[Auto]):
     stages: dict[str, Plain] | None = key({}, "Named stages in order, each with the training keys that it changes.")
 
 
-class Scoring(Section, Generic[Auto]):
+class Scoring[Auto](Section):
     steps: Count | Auto = key(..., "The predicted snapshots of each test forecast.")
     context: Count | Auto = key(1, "Its given snapshots.")
     window_stride: Count | Auto | None = key(None, "Snapshots between a trajectory's forecasts. With null it has one.")
@@ -251,10 +253,10 @@ class Context:
     sources: dict[str, str] = field(default_factory=dict)  # the file or override that set each key
     interpolated: frozenset[str] = frozenset()  # the keys that other values refer to
     earlier_cache: Path | None = None  # a stored run's, which is read and never written
-    basis: "Basis | None" = None  # of a reduced model, once it is fitted
+    basis: Basis | None = None  # of a reduced model, once it is fitted
 
 
-class Settings(Section, Generic[Auto]):
+class Settings[Auto](Section):
     name: str = key("custom", "Labels the outputs and names their folder.")
     protocol: Literal["fast", "thesis"] = key(..., "Whether training follows the thesis or our faster recipe.")
     seed: Whole = key(0, "Seeds the initial weights and the batches.")
@@ -348,7 +350,7 @@ class Resolved(Settings[Never]):
         """The time between the snapshots that the model sees."""
         return self.data.dt * self.data.stride
 
-    def on_test_domain(self) -> "Resolved":
+    def on_test_domain(self) -> Resolved:
         """With both grids `evaluation.domain_factor` times as long."""
         factor, values = self.evaluation.domain_factor, self.plain()
         keys = [f"{grid}.{size}" for grid in ("pde", "data.fine") for size in ("cells", "domain_extent")]

@@ -53,7 +53,7 @@ def read(folder: Path) -> Resolved:
             values = _from_format_1(values)
         else:
             require_format(path, found, FORMAT)
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+    except yaml.YAMLError, AttributeError, KeyError, TypeError:
         raise SetupError(f"{path} is damaged, or is not the config of a run.") from None
     try:
         settings = Resolved.checked(values)  # which also keeps out a hydra section, whose callbacks could run anything

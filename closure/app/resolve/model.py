@@ -1,6 +1,5 @@
 """The settings of the coarse model and its training that follow from the equation and the training data."""
 
-import inspect
 from dataclasses import asdict
 
 import torch
@@ -21,6 +20,7 @@ from closure.errors import SetupError
 from closure.keys import Plain
 from closure.modules import count_numbers, trainable
 from closure.networks import EnergyConservingClosure
+from closure.signatures import signature
 from closure.solvers.by_name import SCHEMES
 from closure.tensors import per_sample
 from closure.units import Units
@@ -41,7 +41,7 @@ def _filled(config: Config, values: Plain) -> Config:
 def _with_conditions(config: Config) -> Config:
     """A network reads all conditions, unless it has a fixed number of inputs or is a formula."""
     network = target(config, config.network, "network")
-    reads = "inputs" in inspect.signature(network).parameters and getattr(network, "reads_conditions", True)
+    reads = "inputs" in signature(network).parameters and getattr(network, "reads_conditions", True)
     config = _filled(config, {"model.conditions": list(config.data.condition_axes) if reads else []})
     if config.model.conditions and not reads:
         raise SetupError("This network reads no conditions. Leave out model.conditions, or let it take `inputs`.")
@@ -116,7 +116,7 @@ def from_training_data(config: Config, notes: list[str], accelerator: Accelerato
 
 def _expects_standard_units(config: Config, network: nn.Module) -> bool:
     """PyTorch's layers start with weights for values of size 1. A formula, or a network given scales, has units."""
-    given, named = config.network.arguments, inspect.signature(target(config, config.network, "network")).parameters
+    given, named = config.network.arguments, signature(target(config, config.network, "network")).parameters
     waiting = [key.removeprefix("network.") for key, name in wanted(config).items() if name in NEUTRAL]
     if getattr(network, "has_units", False):
         return False

@@ -126,7 +126,7 @@ class Assessment:
         assert self.baseline
         return climates.scores(self.settings, self.scored["test"], self.baseline)
 
-    def _figures(self, dt: float, first: dict[str, torch.Tensor], scores: dict[str, Scores]) -> "Figures":
+    def _figures(self, dt: float, first: dict[str, torch.Tensor], scores: dict[str, Scores]) -> Figures:
         from closure.reporting.run_figures import Figures  # matplotlib takes a while to load
 
         figures = Figures(self.path / "figures", self.title, dt, self.evaluation)

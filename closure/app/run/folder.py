@@ -54,7 +54,7 @@ class RunFolder:
         except PermissionError:  # Windows locks a file that a spreadsheet has open
             logger.warning("history.csv is in use, and is left as it is. resume.pt has the whole history.")
 
-    def load_weights(self, model: "Model", which: str) -> None:
+    def load_weights(self, model: Model, which: str) -> None:
         from closure import checkpoints
 
         if not (path := self.path / f"{which}.pt").is_file():

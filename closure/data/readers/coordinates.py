@@ -29,7 +29,7 @@ class Spacing:
         rounded = (float(f"{exact:.{digits}e}") for digits in range(17))
         return next(value for value in rounded if abs(value - exact) <= self.precision * exact)
 
-    def scaled(self, factor: float) -> "Spacing":
+    def scaled(self, factor: float) -> Spacing:
         """In a unit that is `factor` times smaller."""
         rounding = 2 * float(np.finfo(float).eps) * (factor != 1)
         return Spacing(self.step * factor, self.precision + rounding, self.starts * factor)

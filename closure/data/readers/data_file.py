@@ -102,7 +102,7 @@ class DataFile:
         self.shape = tuple(points - n - self.on_walls for points, n in zip(self.shape, self.repeated, strict=True))
         extents = [spacing.length(n) for spacing, n in zip(self._spacings, self.shape, strict=True) if spacing]
         self.domain_extent = tuple(extents) if len(extents) == len(self.shape) else None
-        self.first_point = list(map(self._first_point, self.space, self.repeated))
+        self.first_point = list(map(self._first_point, self.space, self.repeated, strict=True))
         roles = options.conditions if isinstance(options.conditions, Mapping) else {}
         self.conditions = [
             stored_conditions.find(contents, self.names[0], self.axes, x, roles.get(x))

@@ -62,7 +62,7 @@ def _reader(path: Path) -> Reader:
 def _explaining_failure(path: Path) -> Iterator[None]:
     try:
         yield
-    except (SetupError, MemoryError, ImportError):
+    except SetupError, MemoryError, ImportError:
         raise
     except PermissionError:
         raise SetupError(f"{path} may not be read. Check its permissions, and close programs that hold it.") from None

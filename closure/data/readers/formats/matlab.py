@@ -58,9 +58,8 @@ def _entries(name: str, array: NDArray[Any]) -> Iterator[tuple[str, Any]]:
 def _add(contents: ArrayCatalogue, name: str, value: Any, in_cell: bool = False) -> None:
     from scipy.io.matlab import MatlabFunction, MatlabOpaque
 
-    if isinstance(value, MatlabOpaque):  # at the top of a file it has its name inside
-        own_name, _, kind, *_ = (x.decode(errors="replace") if isinstance(x, bytes) else x for x in value[0])
-        contents.left_out[own_name or name] = f"a MATLAB {kind}"
+    if isinstance(value, MatlabOpaque):
+        contents.left_out[name] = f"a MATLAB {value[0]['_Class']}"
     elif not isinstance(value, np.ndarray) or isinstance(value, MatlabFunction):
         return
     elif value.dtype.kind in "fiuc":

@@ -28,7 +28,7 @@ class Table:
     path: Path
     names: list[str]
     units: list[str]
-    cells: "DataFrame"  # indexed by the numbers of the lines
+    cells: DataFrame  # indexed by the numbers of the lines
 
     def numbers(self, column: int) -> NDArray[np.float64]:
         """With NaN for empty cells."""
