@@ -95,6 +95,12 @@ class Trainer:
         return progress.diverged or progress.stage == len(self.stages) or progress.updates >= self.total
 
     @property
+    def planned_steps(self) -> float:
+        """About how many snapshots the model will step through. A direct search validates after every update."""
+        searched = (x.window for x in self.validations if x.stage.optimiser == "nelder_mead")
+        return self.total * max([*(stage.window(self.model) for stage in self.stages), *searched])
+
+    @property
     def seconds_per_update(self) -> float:
         """The median over blocks of updates. The very first update, which compiles, is left out."""
         return statistics.median(self._seconds[1:] or [math.nan])

@@ -86,6 +86,12 @@ def test_constants_are_fitted_on_validation_data(network, cache, tmp_path):
     assert len(set(tried)) == 3 and result["validation"]["rmse"]["value"] == pytest.approx(min(tried), rel=1e-5)
 
 
+def test_the_forecasts_of_a_direct_search_count_as_work_for_the_kernels(cache, tmp_path):
+    search = ["network=smagorinsky", "training=constants", "training.updates=14", "training.unroll=1"]
+    result = run_job(composed(["+experiment=kolmogorov_energy", *SMALL_FLOW, cache, *search]), tmp_path)
+    assert result["route"]["training"] == "kernels"
+
+
 def test_the_direct_search_finds_a_minimum_and_resumes():
     vector = torch.tensor([1.0, -1.0], dtype=torch.float64)
     search = DirectSearch(vector)

@@ -141,11 +141,10 @@ class Experiment:
             checkpoints.restore_random_states(saved, self.device)
             self.earlier_seconds = saved["seconds"]
             logger.info("Resuming from update %d.", trainer.progress.updates)
-        planned_steps = trainer.total * max(stage.window(self.model) for stage in stages)
         with (
             interruptible(deferred=True) as signals,
             progress_bar(f"Training for {trainer.total:,} updates") as report,
-            self.accelerator.active(planned_steps, stages[-1].batch_size, "training"),
+            self.accelerator.active(trainer.planned_steps, stages[-1].batch_size, "training"),
             tensorboard.event_log(folder.path / "tensorboard", settings.tensorboard) as log,
         ):
             if settings.init and not trainer.progress.updates:
