@@ -34,7 +34,7 @@ from closure.rollout import advance, rollout
 FOLDER, COARSE, EXTENT, LEVEL = Path("outputs/flow_cost"), (64, 64), (2 * math.pi,) * 2, 0.95
 STRIDE, TUNING_TIME, TRIES, BATCH = 5, 4.0, 12, 8
 # Each has its cells along an axis, and how much finer the grid of its products is.
-SPECTRAL = [(48, 1.0), (54, 1.0), (64, 1.0), (64, 1.25), (72, 1.0), (80, 1.0), (96, 1.0), (128, 1.0)]
+SPECTRAL = [(48, 1.0), (54, 1.0), (64, 1.0), (64, 1.25), (72, 1.0), (80, 1.0), (96, 1.0), (128, 1.0), (144, 1.0)]
 CELLS_PER_STEP = (27, 24, 21)  # a snapshot has the cells over so many steps
 FINITE_VOLUMES = (64, 128, 256)
 LINES = {("Spectral", "own"): "C0o-", ("Spectral", "coarse"): "C9o--", ("Finite volumes", "own"): "C2s-"}
