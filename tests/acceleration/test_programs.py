@@ -54,6 +54,7 @@ def test_every_kernel_agrees_with_the_interpreter(batch, cells, dtype, monkeypat
             wide(carry[0] / len(terms))[:, ::2]
             + sum(term(carry[0], inputs[0]) for term in terms) / len(terms)
             + (1 + carry[0].square()).sqrt()
+            + carry[0].clamp(-inputs[0].abs(), inputs[0].square()) / 8
         )
         return (result,), (result.square(),)
 
