@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +31,16 @@ from closure.evaluation.correlation import correlation_time, cosines
 from closure.files import read_stamped, write_stamped
 from closure.reporting.plots import figure, literal
 from closure.rollout import advance, rollout
+from closure.training.direct_search import MOST_CONSTANTS
 
 FOLDER, COARSE, EXTENT, LEVEL = Path("outputs/flow_cost"), (64, 64), (2 * math.pi,) * 2, 0.95
 STRIDE, TUNING_TIME, TRIES, BATCH = 5, 4.0, 12, 8
 # Each has its cells along an axis, and how much finer the grid of its products is.
 SPECTRAL = [(48, 1.0), (54, 1.0), (64, 1.0), (64, 1.25), (72, 1.0), (80, 1.0), (96, 1.0), (128, 1.0), (144, 1.0)]
-CELLS_PER_STEP = (27, 24, 21)  # a snapshot has the cells over so many steps
+CELLS_PER_STEP, WHEN_TUNING = (27, 24, 21, 18), 21  # a snapshot has the cells over so many steps
 FINITE_VOLUMES = (64, 128, 256)
 LINES = {("Spectral", "own"): "C0o-", ("Spectral", "coarse"): "C9o--", ("Finite volumes", "own"): "C2s-"}
+CLOSURES = {"Learned": "C3", "Classical": "0.3"}
 SETTINGS = cache(lambda: settings_of("+experiment=kolmogorov_best", *[x for x in sys.argv[1:] if x[:5] == "data."]))
 
 
@@ -123,7 +126,7 @@ def tuned_filter(cells: int, refinement: float) -> dict[str, float]:
         return {"dealiasing": refinement, "filter_rate": math.exp(x[0]), "filter_cutoff": float(x[1])}
 
     def error(x: np.ndarray) -> float:
-        rival = Rival(cells, cells / min(CELLS_PER_STEP), options(x))
+        rival = Rival(cells, cells / WHEN_TUNING, options(x))
         return float((1 - rival.correlations("validation", True, TUNING_TIME)[:, -1]).log().mean())
 
     simplex = np.array([[4.0, 0.7], [3.2, 0.65], [4.3, 0.62]]) - [2.5 * (refinement > 1), 0.3 * (refinement > 1)]
@@ -141,6 +144,18 @@ def rivals() -> dict[tuple[str, str], Rival]:
     return found
 
 
+def recorded(forecast: Callable[[], Any]) -> Callable[[], None]:
+    """With an accelerator of its own, since one would not keep the recordings of so many models."""
+    accelerator = closure.Accelerator(True)
+
+    def run() -> None:
+        with accelerator.active():
+            forecast()
+
+    run()
+    return run
+
+
 def measured(runs: dict[str, str]) -> list[dict[str, Any]]:
     rows, forecasts = [], {}
     for (kind, name), rival in rivals().items():
@@ -154,12 +169,10 @@ def measured(runs: dict[str, str]) -> list[dict[str, Any]]:
             sys.exit(f"{folder} has other test data. Train it with data=kolmogorov_long evaluation=kolmogorov_long.")
         state = run.model.initial_state(references("test")[:BATCH, 0])
         steps, times = round(20 * SETTINGS().data.dt / run.dt), torch.zeros(BATCH)
-        forecasts["Closure", name] = partial(advance, run.model, state, steps, times)
-        score = (run.metrics or {})["test"]["correlation_time"]
-        rows.append({"kind": "Closure", "name": name, "start": "coarse"} | score)
-    for forecast in forecasts.values():
-        forecast()
-    seconds = timing.interleaved({str(key): forecast for key, forecast in forecasts.items()}, 7)
+        kind = "Learned" if run.metrics["parameters"] > MOST_CONSTANTS else "Classical"
+        forecasts[kind, name] = partial(advance, run.model, state, steps, times)
+        rows.append({"kind": kind, "name": name, "start": "coarse"} | run.metrics["test"]["correlation_time"])
+    seconds = timing.interleaved({str(key): recorded(forecast) for key, forecast in forecasts.items()}, 7)
     costs = {key: [1e3 * x / BATCH / (20 * SETTINGS().data.dt) for x in seconds[str(key)]] for key in forecasts}
     return [row | dict(zip(("ms", "ms_spread"), costs[row["kind"], row["name"]], strict=True)) for row in rows]
 
@@ -178,10 +191,12 @@ def draw(rows: list[dict[str, Any]]) -> None:
             axis.errorbar(*points, fmt=style, markersize=4, label=f"{kind}, {start} start")
             for grid, row in {row["name"].split(",")[0]: row for row in line if start == "own"}.items():
                 axis.annotate(grid, (row["ms"], row["value"]), (-5, 5), textcoords="offset points", ha="right", size=8)
-        for row, marker in zip((x for x in rows if x["kind"] == "Closure"), "*DP^v<>Xph", strict=False):
-            style = {"fmt": marker, "markersize": 7, "color": "C3" if marker in "*DP" else "0.3"}
+        for row, marker in zip((x for x in rows if x["kind"] in CLOSURES), cycle("*DPXv^<>ph")):
+            style = {"fmt": marker, "markersize": 7, "color": CLOSURES[row["kind"]]}
             axis.errorbar(row["ms"], row["value"], row["stderr"], label=literal(row["name"]), **style)
         axis.set(xscale="log", xlabel="milliseconds for one time unit of one forecast", ylabel="correlation time")
+        axis.margins(x=0.1)
+        axis.xaxis.set_major_formatter("{x:g}")
         axis.grid(alpha=0.3, which="both")
         axis.legend(fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
 
