@@ -18,9 +18,7 @@ from benchmarks.flow_resolution import settings_of
 from closure.app.build import models, simulations
 from closure.rollout import rollout
 
-BLOCKS = range(768), range(768, 1536)  # of starts. The counts so far are printed after each.
-SNAPSHOTS, PIECE, BATCH = 10_000, 250, 32
-EQUATION = "The equation"
+RUNS, SNAPSHOTS, PIECE, BATCH = 768, 10_000, 250, 32
 SETTLED_SHARE = 0.99  # of the energy in one wave and its harmonics. A chaotic run has under half in any.
 
 
@@ -56,22 +54,19 @@ def report(label: str, found: Sequence[int], reference: Sequence[int]) -> None:
 
 @torch.no_grad()
 def main() -> None:
-    settings, found = settings_of("+experiment=ks_dto"), defaultdict(list)
+    settings = settings_of("+experiment=ks_dto")
     fine, rivals = simulations.simulation(settings, "test"), defaultdict(list)
     rivals["No network"].append((models.baseline(settings), models.dtype(settings)))
     for label, folder in (argument.split("=", 1) for argument in sys.argv[1:]):
         model = closure.load(folder).model
         rivals[label].append((model, next(model.parameters()).dtype))
     with closure.Accelerator(True).active():
-        for rows in BLOCKS:
-            drawn = fine.starts(simulations.seed(settings, "test"), rows)
-            starts = rollout(fine.model, drawn[:, None], fine.spin_up)[:, -1]
-            found[EQUATION] += endings(fine.model, starts)
-            for label, group in rivals.items():
-                for (model, dtype), u in zip(group, fine.observe(starts).chunk(len(group)), strict=True):
-                    found[label] += endings(model, u.to(dtype))
-            for label, ends in found.items():
-                report(label, ends, found[EQUATION])
+        drawn = fine.starts(simulations.seed(settings, "test"), range(RUNS))
+        starts = rollout(fine.model, drawn[:, None], fine.spin_up)[:, -1]
+        report("The equation", reference := endings(fine.model, starts), reference)
+        for label, group in rivals.items():
+            shares = zip(group, fine.observe(starts).chunk(len(group)), strict=True)
+            report(label, [x for (model, dtype), u in shares for x in endings(model, u.to(dtype))], reference)
 
 
 if __name__ == "__main__":
