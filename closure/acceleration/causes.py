@@ -106,8 +106,6 @@ def _custom_backward(kind: str) -> Declined:
 
 def of_python_call(frame: FrameType) -> Declined | None:
     module, name = frame.f_globals.get("__name__", ""), frame.f_code.co_name
-    if module == "torch.autograd.function" and name == "apply":
-        return _custom_backward(frame.f_locals["cls"].__name__)
     if module in ("torch._functorch.eager_transforms", "torch._functorch.vmap") or name == "enter_dual_level":
         return own_gradient("torch.func or forward mode")
     if module in ("torch.autograd.graph", "torch.utils.checkpoint") and name in ("checkpoint", "__enter__"):
@@ -120,7 +118,7 @@ def of_python_call(frame: FrameType) -> Declined | None:
 def of_builtin_call(function: Any) -> Declined | None:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     module = getattr(function, "__module__", None) or (owner if isinstance(owner, type) else type(owner)).__module__
-    if name == "apply" and isinstance(owner, type) and issubclass(owner, torch.autograd.Function):  # from torch 2.14
+    if name == "apply" and isinstance(owner, type) and issubclass(owner, torch.autograd.Function):
         return _custom_backward(owner.__name__)
     if name == "_to_dlpack":
         return left_pytorch("by DLPack")
